@@ -1,0 +1,82 @@
+//! The extension module `plumbfit._plumbfit`: arrays in, typed errors out, and no arithmetic.
+
+mod arrays;
+mod errors;
+mod linalg;
+mod models;
+mod moments;
+mod solution;
+mod table;
+
+use plumbfit_core::{memory, simd, threads};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+#[pyfunction]
+fn thread_count() -> usize {
+    threads::count()
+}
+
+#[pyfunction]
+fn set_thread_count(count: usize) {
+    threads::set_count(count);
+}
+
+/// Refuses a float64 matrix of this shape if it would pass the memory limit.
+#[pyfunction]
+fn check_matrix(rows: usize, columns: usize) -> PyResult<()> {
+    memory::check_matrix::<f64>(rows, columns).map_err(errors::to_python)
+}
+
+#[pyfunction]
+fn simd_level() -> &'static str {
+    simd::level()
+}
+
+#[pyfunction]
+fn simd_levels() -> Vec<&'static str> {
+    simd::levels()
+}
+
+fn read_environment() -> PyResult<()> {
+    if let Ok(level) = std::env::var("PLUMBFIT_SIMD") {
+        simd::set_level(&level).map_err(errors::to_python)?;
+    }
+    if let Ok(text) = std::env::var("PLUMBFIT_MEMORY_LIMIT") {
+        let bytes =
+            text.trim().parse::<f64>().ok().filter(|&bytes| bytes > 0.0).ok_or_else(|| {
+                PyValueError::new_err(format!(
+                    "PLUMBFIT_MEMORY_LIMIT must be a number of bytes, not {text:?}"
+                ))
+            })?;
+        memory::set_limit(bytes as usize);
+    }
+    Ok(())
+}
+
+#[pymodule]
+mod _plumbfit {
+    #[pymodule_export]
+    use super::{
+        check_matrix,
+        linalg::{inv, matmul, solve},
+        models::{
+            descend, fit_groups, fit_rolling, gaussian_basis, ridge_errors, score,
+            wide_ridge_errors,
+        },
+        moments::Moments,
+        set_thread_count, simd_level, simd_levels,
+        solution::{Solution, fit, fit_plain, fit_wide, is_wide},
+        table::{Table, column_ranges, flag_rows, number_labels, observed_means, row_values},
+        thread_count,
+    };
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        plumbfit_core::threads::set_interrupt_hook(super::errors::interrupted);
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("STATUS_NAMES", plumbfit_core::models::record::STATUS_NAMES)?;
+        super::read_environment()
+    }
+}

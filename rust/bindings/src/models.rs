@@ -1,0 +1,145 @@
+//! Descent, basis functions, ridge paths, groups, windows and metrics.
+
+use crate::arrays::{Array, computed, filled, slice, tabulated};
+use crate::errors::run;
+use crate::moments::Moments;
+use crate::solution::Solution;
+use crate::table::{Inputs, table};
+use numpy::{PyArray1, PyReadonlyArray1};
+use plumbfit_core::models::metrics::{self, Metric};
+use plumbfit_core::models::{basis, descent, groups, leave_one_out, record, rolling, wide};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+type Descent<'py> = (Solution, usize, bool, Array<'py>, Bound<'py, PyArray1<f64>>);
+
+/// The solution, the steps taken, whether it converged, the last gradient and the flat path.
+#[pyfunction]
+pub fn descend<'py>(
+    moments: &Bound<'py, Moments>,
+    start: Vec<f64>,
+    intercept: bool,
+    learning_rate: Option<f64>,
+    tolerance: Option<f64>,
+    max_steps: usize,
+    record_path: bool,
+) -> PyResult<Descent<'py>> {
+    let (py, moments) = (moments.py(), &moments.get().0);
+    let settings =
+        descent::Settings { intercept, learning_rate, tolerance, max_steps, record_path };
+    let result = run(py, usize::MAX, || descent::descend(moments, &start, &settings))?;
+    let gradient = tabulated(py, &[result.gradient.len()], |j| result.gradient[j])?;
+    let solution = Solution { solution: result.solution, moments: Some(moments.clone()) };
+    Ok((solution, result.steps, result.converged, gradient, PyArray1::from_vec(py, result.path)))
+}
+
+#[pyfunction]
+pub fn gaussian_basis<'py>(
+    x: &Bound<'py, PyAny>,
+    centers: PyReadonlyArray1<'py, f64>,
+    widths: PyReadonlyArray1<'py, f64>,
+) -> PyResult<Array<'py>> {
+    let (py, x, centers, widths) = (x.py(), table(x)?, slice(&centers)?, slice(&widths)?);
+    let size = x.rows().saturating_mul(centers.len());
+    computed(py, &[x.rows(), centers.len()], size, |out| basis::gaussian(&x, centers, widths, out))
+}
+
+/// The squared leave-one-out errors by row, target and alpha (no rows unless `keep`), and their
+/// sum for each alpha.
+#[pyfunction]
+pub fn ridge_errors<'py>(
+    x: &Bound<'py, PyAny>,
+    y: &Bound<'py, PyAny>,
+    weights: Option<&Bound<'py, PyAny>>,
+    moments: &Moments,
+    intercept: bool,
+    alphas: Vec<f64>,
+    keep: bool,
+) -> PyResult<(Array<'py>, Vec<f64>)> {
+    let inputs = Inputs::new(x, y, weights)?;
+    let (data, shape) = (
+        inputs.data()?,
+        [if keep { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()],
+    );
+    filled(x.py(), &shape, |errors| {
+        run(x.py(), inputs.size(), || {
+            leave_one_out::ridge_errors(&data, &moments.0, intercept, &alphas, errors)
+        })
+    })
+}
+
+#[pyfunction]
+pub fn wide_ridge_errors<'py>(
+    transposed: &Bound<'py, PyAny>,
+    y: &Bound<'py, PyAny>,
+    weights: Option<&Bound<'py, PyAny>>,
+    intercept: bool,
+    alphas: Vec<f64>,
+) -> PyResult<Array<'py>> {
+    let inputs = Inputs::new(transposed, y, weights)?;
+    computed(
+        y.py(),
+        &[inputs.x.columns(), inputs.y.columns(), alphas.len()],
+        inputs.size(),
+        |out| {
+            wide::ridge_errors(
+                &inputs.x,
+                &inputs.y,
+                inputs.weights.as_deref(),
+                intercept,
+                &alphas,
+                out,
+            )
+        },
+    )
+}
+
+#[pyfunction]
+pub fn fit_groups<'py>(
+    x: &Bound<'py, PyAny>,
+    y: &Bound<'py, PyAny>,
+    weights: Option<&Bound<'py, PyAny>>,
+    codes: PyReadonlyArray1<'py, i32>,
+    count: usize,
+    intercept: bool,
+) -> PyResult<Array<'py>> {
+    let (inputs, codes) = (Inputs::new(x, y, weights)?, slice(&codes)?);
+    let (data, shape) = (inputs.data()?, [count, record::length(inputs.x.columns())]);
+    computed(x.py(), &shape, inputs.size(), |out| groups::fit_groups(&data, codes, intercept, out))
+}
+
+#[pyfunction]
+pub fn fit_rolling<'py>(
+    x: &Bound<'py, PyAny>,
+    y: &Bound<'py, PyAny>,
+    weights: Option<&Bound<'py, PyAny>>,
+    length: usize,
+    least_span: usize,
+    intercept: bool,
+) -> PyResult<Array<'py>> {
+    let (inputs, windows) =
+        (Inputs::new(x, y, weights)?, rolling::Windows { length, least_span, intercept });
+    let (data, shape) = (inputs.data()?, [inputs.x.rows(), record::length(inputs.x.columns())]);
+    computed(x.py(), &shape, inputs.size(), |out| rolling::fit_rolling(&data, windows, out))
+}
+
+/// The metric for each target, and for R² each target's standard deviation.
+#[pyfunction]
+pub fn score(
+    metric: &str,
+    truth: &Bound<'_, PyAny>,
+    predicted: &Bound<'_, PyAny>,
+    weights: Option<&Bound<'_, PyAny>>,
+) -> PyResult<(Vec<f64>, Vec<f64>)> {
+    let metric = match metric {
+        "mae" => Metric::MeanAbsolute,
+        "mse" => Metric::MeanSquared,
+        "rmse" => Metric::RootMeanSquared,
+        "r2" => Metric::R2,
+        _ => return Err(PyValueError::new_err(format!("unknown metric {metric:?}"))),
+    };
+    let inputs = Inputs::new(predicted, truth, weights)?;
+    run(truth.py(), inputs.size(), || {
+        metrics::score(metric, &inputs.y, &inputs.x, inputs.weights.as_deref())
+    })
+}

@@ -1,0 +1,231 @@
+//! The cross-products of a tile's columns, at either precision.
+//!
+//! Double-double sums use an offset: a sum that starts at σ ≥ 3·Σ|a·b| stays within a factor of
+//! two of itself, so the part of each product that it takes in is an exact difference, and one
+//! more fused multiply-add gives the part that it drops. That is six operations a product.
+
+use crate::real::{Dd, Lanes, Real};
+use crate::simd::{MAX_LANES, Vector, lane_dot};
+use crate::table::Tile;
+use crate::{Result, threads};
+use pulp::Simd;
+
+/// Columns that stay in the second-level cache while all the others pass by.
+const PANEL: usize = 96;
+
+/// Where the products go, and which of them are wanted.
+pub trait Sink<T> {
+    /// Whether any pair from columns `left..left + size` and `right..right + size` is wanted.
+    fn wants(&self, left: usize, right: usize, size: usize) -> bool;
+    /// Takes the product of columns `i <= j`, which may be one that was not wanted.
+    fn take(&mut self, i: usize, j: usize, product: T);
+}
+
+/// The tile height that suits [`gram`]. Rounding grows with the length of each lane's sum.
+pub fn tile_rows<T: Real>(columns: usize) -> usize {
+    let lanes = with_simd!(|simd| lanes_of(simd));
+    match (T::WIDE, columns) {
+        (true, _) => 32 * lanes,
+        (false, 10..48) => 256,
+        (false, _) => 64 * lanes.max(4),
+    }
+}
+
+fn lanes_of<S: Simd>(_: S) -> usize {
+    Vector::<S>::LANES
+}
+
+/// A rough cost in processor cycles of reading one row and taking `pairs` products of it.
+pub fn row_cycles<T: Real>(columns: usize, pairs: usize) -> usize {
+    (columns + pairs / 12) * T::PARTS * T::PARTS
+}
+
+pub fn gram<T: Real>(tile: &Tile<T>, sink: &mut impl Sink<T>) -> Result<()> {
+    let norms = if T::WIDE { with_simd!(|simd| lane_norms(simd, tile)) } else { Vec::new() };
+    for start in (0..tile.columns()).step_by(PANEL) {
+        if start > 0 {
+            threads::check()?;
+        }
+        with_simd!(|simd| {
+            // The largest square block of sums that the registers hold.
+            match (T::WIDE, registers(simd) >= 32) {
+                (false, true) => panel::<_, T, 4>(simd, tile, &norms, start, sink),
+                (false, false) | (true, true) => panel::<_, T, 3>(simd, tile, &norms, start, sink),
+                (true, false) => panel::<_, T, 2>(simd, tile, &norms, start, sink),
+            }
+        });
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub(super) fn registers<S: Simd>(_: S) -> usize {
+    S::REGISTER_COUNT
+}
+
+/// For each column, its norm in each lane and then its whole norm, all times √3. A product of two
+/// of these is an offset large enough for the sum of the two columns' products.
+#[inline(always)]
+fn lane_norms<S: Simd, T: Real>(simd: S, tile: &Tile<T>) -> Vec<[f64; MAX_LANES + 1]> {
+    let mut norms = vec![[0.0; MAX_LANES + 1]; tile.columns()];
+    for (j, norms) in norms.iter_mut().enumerate() {
+        let squares = lane_dot(simd, tile.column(j), tile.column(j)) * Vector::splat(simd, 3.01);
+        squares.sqrt().store(norms, 0);
+        norms[MAX_LANES] = squares.sum().sqrt();
+    }
+    norms
+}
+
+#[inline(always)]
+fn panel<S: Simd, T: Real, const B: usize>(
+    simd: S,
+    tile: &Tile<T>,
+    norms: &[[f64; MAX_LANES + 1]],
+    start: usize,
+    sink: &mut impl Sink<T>,
+) {
+    let end = tile.columns().min(start + PANEL);
+    for left in (0..end).step_by(B) {
+        for right in (left.max(start)..end).step_by(B) {
+            if !sink.wants(left, right, B) {
+                continue;
+            }
+            let sums = if left == right {
+                block::<S, T, B, true>(simd, tile, norms, left, left)
+            } else {
+                block::<S, T, B, false>(simd, tile, norms, left, right)
+            };
+            for a in 0..B {
+                for b in 0..B {
+                    if left + a <= right + b && right + b < end {
+                        sink.take(left + a, right + b, sums[a][b]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn block<S: Simd, T: Real, const B: usize, const DIAGONAL: bool>(
+    simd: S,
+    tile: &Tile<T>,
+    norms: &[[f64; MAX_LANES + 1]],
+    left: usize,
+    right: usize,
+) -> [[T; B]; B] {
+    // A block that overhangs the tile repeats the last column, and the caller drops those sums.
+    let (last, pitch, values) = (tile.columns() - 1, tile.pitch(), tile.values().as_ptr());
+    let (mut lefts, mut rights) = ([0; B], [0; B]);
+    for a in 0..B {
+        (lefts[a], rights[a]) = ((left + a).min(last), (right + a).min(last));
+    }
+    let zero = Vector::splat(simd, 0.0);
+    let mut sums = [[Dd { hi: zero, lo: zero }; B]; B];
+    if T::WIDE {
+        for a in 0..B {
+            for b in 0..B {
+                sums[a][b].hi = lane_offset(simd, &norms[lefts[a]], &norms[rights[b]]);
+            }
+        }
+    }
+    let mut i = 0;
+    while i < tile.padded_rows() {
+        let (mut xs, mut ys) = ([Dd { hi: zero, lo: zero }; B], [Dd { hi: zero, lo: zero }; B]);
+        for a in 0..B {
+            // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
+            unsafe {
+                xs[a] = read::<S, T>(simd, values.add(lefts[a] * pitch + i), pitch);
+                ys[a] = read::<S, T>(simd, values.add(rights[a] * pitch + i), pitch);
+            }
+        }
+        for a in 0..B {
+            for b in 0..B {
+                let (x, y, sum) = (xs[a], ys[b], &mut sums[a][b]);
+                if DIAGONAL && b < a {
+                    continue;
+                } else if T::WIDE {
+                    let grown = x.hi.fma(y.hi, sum.hi);
+                    let dropped = x.hi.fma(y.hi, sum.hi - grown);
+                    *sum = Dd { hi: grown, lo: sum.lo + x.hi.fma(y.lo, x.lo.fma(y.hi, dropped)) };
+                } else {
+                    sum.hi = x.hi.mul_add(y.hi, sum.hi);
+                }
+            }
+        }
+        i += Vector::<S>::LANES;
+    }
+    let mut totals = [[T::ZERO; B]; B];
+    for a in 0..B {
+        for b in 0..B {
+            let Dd { hi, lo } = sums[a][b];
+            if DIAGONAL && b < a {
+                continue;
+            } else if T::WIDE {
+                // Rounding the lanes to one grid makes their sum exact.
+                let (x, y) = (&norms[lefts[a]], &norms[rights[b]]);
+                let hi = hi - lane_offset(simd, x, y);
+                let offset = Vector::splat(simd, x[MAX_LANES] * y[MAX_LANES]);
+                let coarse = (hi + offset) - offset;
+                totals[a][b] = T::from_dd(Dd::sum(coarse.sum(), (lo + (hi - coarse)).sum()));
+            } else {
+                totals[a][b] = T::from(hi.sum());
+            }
+        }
+    }
+    totals
+}
+
+#[inline(always)]
+fn lane_offset<S: Simd>(simd: S, x: &[f64], y: &[f64]) -> Vector<S> {
+    Vector::load(simd, x, 0) * Vector::load(simd, y, 0)
+}
+
+/// One vector of a tile's column. The low parts of an `f64` column are zero.
+///
+/// # Safety
+/// `at` must point at a whole vector of high parts in a tile of `T` with this pitch.
+#[inline(always)]
+pub(super) unsafe fn read<S: Simd, T: Real>(
+    simd: S,
+    at: *const f64,
+    pitch: usize,
+) -> Dd<Vector<S>> {
+    // SAFETY: the caller's promise; low parts lie half a pitch after the high ones.
+    unsafe {
+        let lo =
+            if T::WIDE { Vector::read(simd, at.add(pitch / 2)) } else { Vector::splat(simd, 0.0) };
+        Dd { hi: Vector::read(simd, at), lo }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Sink<Dd> for Vec<(usize, usize, Dd)> {
+        fn wants(&self, _: usize, _: usize, _: usize) -> bool {
+            true
+        }
+        fn take(&mut self, i: usize, j: usize, product: Dd) {
+            self.push((i, j, product));
+        }
+    }
+
+    #[test]
+    fn double_double_products_match_integer_arithmetic() {
+        let value = |i: usize, j: usize| {
+            ((i * 7919 + j * 104_729 + 1) as i128).pow(3) % (1 << 44) - (1 << 43)
+        };
+        let mut tile = Tile::<Dd>::new(29, 7).unwrap();
+        (0..29 * 7)
+            .for_each(|at| tile.set(at % 29, at / 29, Dd::from(value(at % 29, at / 29) as f64)));
+        let mut products = Vec::new();
+        gram(&tile, &mut products).unwrap();
+        assert_eq!(products.len(), 7 * 8 / 2);
+        for (i, j, product) in products {
+            let exact: i128 = (0..29).map(|row| value(row, i) * value(row, j)).sum();
+            assert_eq!(product.hi as i128 + product.lo as i128, exact);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Matrix products for any strides: faer's kernels on blocks that do not depend on the threads.
+
+use crate::{Result, memory, require, threads};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, MatMut, MatRef, Par};
+use std::cell::Cell;
+
+pub trait Float: faer::traits::RealField + bytemuck::Pod + From<u8> {}
+impl Float for f32 {}
+impl Float for f64 {}
+
+/// Multiply-adds up to which faer works without its packing buffers.
+const UNPACKED: usize = 16 * 16 * 16;
+/// The side of the output block that one task fills, and the depth between checks for Ctrl-C.
+const BLOCK: usize = 1024;
+
+/// On a thread's first large product faer reserves twice the last-level cache, and aborts if it
+/// cannot. This turns a shortage of that order into an error.
+pub(super) fn prepare_faer(multiply_adds: usize) -> Result<()> {
+    thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
+    if multiply_adds > UNPACKED && !PREPARED.get() {
+        memory::probe(160 << 20)?;
+        let square = faer::Mat::<f64>::zeros(32, 32);
+        std::hint::black_box(&square * &square);
+        PREPARED.set(true);
+    }
+    Ok(())
+}
+
+fn multiply<F: Float>(mut out: MatMut<F>, a: MatRef<F>, b: MatRef<F>) -> Result<()> {
+    let (depth, outputs) = (a.ncols(), out.nrows() * out.ncols());
+    prepare_faer(outputs * depth)?;
+    let step = (BLOCK * BLOCK * BLOCK / outputs.max(1)).max(BLOCK);
+    for start in (0..depth.max(1)).step_by(step) {
+        let length = step.min(depth - start);
+        let mode =
+            if start == 0 { Accum::Replace } else { threads::check().map(|()| Accum::Add)? };
+        let (a, b) = (a.subcols(start, length), b.subrows(start, length));
+        faer::linalg::matmul::matmul(out.rb_mut(), mode, a, b, F::from(1), Par::Seq);
+    }
+    Ok(())
+}
+
+/// Writes `a · b` to `out`, row after row.
+pub fn matmul<F: Float>(a: MatRef<F>, b: MatRef<F>, out: &mut [F]) -> Result<()> {
+    let (rows, depth, columns) = (a.nrows(), a.ncols(), b.ncols());
+    require!(depth == b.nrows(), "a has {depth} columns, but b has {} rows", b.nrows());
+    let mut out = MatMut::from_row_major_slice_mut(out, rows, columns);
+    let cycles = (rows * columns).saturating_mul(depth) / 16
+        + (rows * depth + depth * columns + rows * columns) / 3;
+    if !threads::worth_splitting(cycles) {
+        return multiply(out, a, b);
+    }
+    if depth > 16 * rows.max(columns) && rows * columns <= 1 << 16 {
+        // A small output with a long sum: the threads share the sum instead.
+        let step = depth.div_ceil((cycles / 4_000_000).next_power_of_two().clamp(2, 64));
+        out.fill(F::from(0));
+        return threads::fold_in_order(
+            (0..depth).step_by(step),
+            cycles,
+            || memory::zeros::<F>(rows * columns),
+            |part, start| {
+                let length = step.min(depth - start);
+                let part = MatMut::from_row_major_slice_mut(part, rows, columns);
+                multiply(part, a.subcols(start, length), b.subrows(start, length))
+            },
+            |part| {
+                out += MatRef::from_row_major_slice(part, rows, columns);
+                Ok(())
+            },
+        );
+    }
+    let mut blocks = Vec::new();
+    split(out, a, b, true, &mut blocks);
+    threads::for_each(blocks.into_iter(), cycles, || Ok(()), |(), (out, a, b)| multiply(out, a, b))
+}
+
+type Product<'a, F> = (MatMut<'a, F>, MatRef<'a, F>, MatRef<'a, F>);
+
+/// Halves the longer side of the output, once if `must` and then until the blocks are small.
+fn split<'a, F>(
+    out: MatMut<'a, F>,
+    a: MatRef<'a, F>,
+    b: MatRef<'a, F>,
+    must: bool,
+    blocks: &mut Vec<Product<'a, F>>,
+) {
+    let (rows, columns) = out.rb().shape();
+    let half = (rows.max(columns) / 2).next_multiple_of(if rows > columns { 4 } else { 48 });
+    if half >= rows.max(columns) || !must && rows.max(64) * columns.max(64) <= BLOCK * BLOCK / 2 {
+        blocks.push((out, a, b));
+    } else if rows > columns {
+        let ((top, bottom), (a_top, a_bottom)) = (out.split_at_row_mut(half), a.split_at_row(half));
+        split(top, a_top, b, false, blocks);
+        split(bottom, a_bottom, b, false, blocks);
+    } else {
+        let ((left, right), (b_left, b_right)) = (out.split_at_col_mut(half), b.split_at_col(half));
+        split(left, a, b_left, false, blocks);
+        split(right, a, b_right, false, blocks);
+    }
+}
+
+/// `a · aᵀ` for a square matrix stored row after row.
+pub(crate) fn times_transpose(a: &[f64], size: usize) -> Result<Vec<f64>> {
+    let (a, mut out) = (MatRef::from_row_major_slice(a, size, size), memory::zeros(size * size)?);
+    matmul(a, a.transpose(), &mut out)?;
+    Ok(out)
+}

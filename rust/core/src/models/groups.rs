@@ -1,0 +1,70 @@
+//! A separate fit for each group of rows.
+
+use super::fit::{Options, check_shape, fit};
+use super::record::{self, Status};
+use crate::table::labels::Grouping;
+use crate::table::{Data, Rows};
+use crate::{Error, Result, require, threads};
+
+/// Groups that one task fits.
+const BATCH: usize = 16;
+/// A group of about this many processor cycles or more has the threads to itself.
+const LARGE: usize = 20_000_000;
+
+/// Writes a [`record`] for each group. `codes` gives each row's group; rows with a negative code
+/// are left out, and all others must be finite and have a weight above 0.
+pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) -> Result<()> {
+    let (rows, p) = (data.rows.len(), data.features());
+    check_shape(rows, p, data.targets())?;
+    require!(codes.len() == rows, "X has {rows} rows, but groups has {}", codes.len());
+    let length = record::length(p);
+    let (grouping, options) =
+        (Grouping::new(codes, out.len() / length)?, Options { intercept, ..Options::default() });
+    let row_cycles = 8 * data.width() + p * p / 16;
+    let fit_those = |large: bool, first: usize, records: &mut [f64]| {
+        records.chunks_exact_mut(length).zip(first..).try_for_each(|(record, group)| {
+            let rows = grouping.rows(group);
+            if (rows.len() * row_cycles >= LARGE) != large {
+                return Ok(());
+            }
+            fit_group(&Data { rows: Rows::List(rows), ..*data }, options, record)
+        })
+    };
+    let cycles = rows * row_cycles + out.len() * 500;
+    let batch = (out.len() / length / 16).clamp(1, BATCH);
+    let tasks = out.chunks_mut(batch * length).enumerate();
+    threads::for_each(
+        tasks,
+        cycles,
+        || Ok(()),
+        |(), (index, records)| fit_those(false, index * batch, records),
+    )?;
+    fit_those(true, 0, out)
+}
+
+fn fit_group(data: &Data, options: Options, record: &mut [f64]) -> Result<()> {
+    let (rows, p) = (data.rows.len() as u64, data.features());
+    if rows < p as u64 + u64::from(options.intercept) {
+        record::write_failure(record, rows, Status::TooFewRows);
+        return Ok(());
+    }
+    match fit(data, options) {
+        Ok((solution, _)) if solution.rank < p => {
+            record::write_failure(record, rows, Status::Dependent)
+        }
+        Ok((solution, moments)) => {
+            let status =
+                if solution.is_accurate(Some(&moments))? { Status::Ok } else { Status::Inaccurate };
+            record::write(record, rows, status, solution.r2(0), |j| {
+                (
+                    if j < p { solution.slope(0, j) } else { solution.intercept(0) },
+                    solution.standard_error(0, j),
+                )
+            });
+        }
+        // With the shapes and weights checked, only a coefficient's range can be at fault.
+        Err(Error::Invalid(_)) => record::write_failure(record, rows, Status::OutOfRange),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Least squares with no negative slopes: Lawson and Hanson's active-set method on a summary.
+
+use super::Solution;
+use super::fit::{Estimate, Options};
+use super::system::{System, penalty};
+use crate::moments::Moments;
+use crate::real::{Dd, Real};
+use crate::{Result, threads};
+
+/// A correlation with the residuals that is smaller than this is rounding.
+const ROUNDING: f64 = 1e-27;
+
+struct Problem<'a> {
+    moments: &'a Moments,
+    target: usize,
+    options: Options,
+}
+
+struct Point {
+    slopes: Vec<Dd>,
+    /// Half the rate at which each slope's growth lowers the objective.
+    descent: Vec<Dd>,
+    objective: Dd,
+    error: f64,
+}
+
+impl Problem<'_> {
+    fn point(&self, slopes: Vec<Dd>, error: f64) -> Point {
+        let (mut descent, mut objective) =
+            self.moments.residual_products(self.target, &slopes, self.options.intercept);
+        for (j, &slope) in slopes.iter().enumerate() {
+            let pull = Dd::from(penalty(self.moments, self.options.alpha, j)) * slope;
+            (descent[j], objective) = (descent[j] - pull, objective.add_product(pull, slope));
+        }
+        Point { slopes, descent, objective, error }
+    }
+
+    /// The best point with no negative slope that is reached from `start` using only the `free`
+    /// columns. A `hasty` search drops every negative slope at once, which is usually right but
+    /// may end no better than it began. A careful one stops at the first to reach 0.
+    fn descend(&self, start: &[Dd], mut free: Vec<usize>, hasty: bool) -> Result<Point> {
+        let mut current = start.to_vec();
+        while !free.is_empty() {
+            threads::check()?;
+            let part = self.moments.select(&free, self.target)?;
+            let system = System::<Dd>::new(&part, self.options)?;
+            let best = Solution::new(&part, &system, Estimate::new(&system)?)?;
+            let reach = |(&j, &slope): (&usize, &Dd)| match slope.hi < 0.0 {
+                true if hasty => Dd::ZERO,
+                true => current[j] / (current[j] - slope),
+                false => Dd::from(f64::INFINITY),
+            };
+            let reaches: Vec<Dd> = free.iter().zip(&best.slopes).map(reach).collect();
+            let step =
+                reaches.iter().fold(
+                    Dd::from(2.0),
+                    |least, &reach| if reach.hi < least.hi { reach } else { least },
+                );
+            if step.hi > 1.0 {
+                current.fill(Dd::ZERO);
+                free.iter().zip(&best.slopes).for_each(|(&j, &slope)| current[j] = slope);
+                return Ok(self.point(current, best.error));
+            }
+            for (&j, &slope) in free.iter().zip(&best.slopes) {
+                current[j] = current[j].add_product(step, slope - current[j]);
+            }
+            free = free
+                .iter()
+                .zip(&reaches)
+                .filter(|(_, reach)| reach.hi > step.hi)
+                .map(|(&j, _)| j)
+                .collect();
+        }
+        Ok(self.point(vec![Dd::ZERO; start.len()], 0.0))
+    }
+
+    fn solve(&self) -> Result<Point> {
+        let p = self.moments.features;
+        let mut point = self.point(vec![Dd::ZERO; p], 0.0);
+        let norm = |j| self.moments.product(j, j, self.options.intercept).hi.sqrt();
+        let helps = |point: &Point, j: usize| {
+            point.descent[j].hi > ROUNDING * norm(j) * norm(p + self.target)
+        };
+        'improve: while (0..p).any(|j| point.slopes[j].hi == 0.0 && helps(&point, j)) {
+            let free: Vec<usize> =
+                (0..p).filter(|&j| point.slopes[j].hi > 0.0 || helps(&point, j)).collect();
+            for hasty in [true, false] {
+                let next = self.descend(&point.slopes, free.clone(), hasty)?;
+                // The objective falls at every round, so no set of columns comes round again.
+                if (next.objective - point.objective).hi < 0.0 {
+                    point = next;
+                    continue 'improve;
+                }
+            }
+            break;
+        }
+        Ok(point)
+    }
+}
+
+pub(super) fn solve(moments: &Moments, options: Options) -> Result<Solution> {
+    let mut solution = super::fit::solve(moments, Options { positive: false, ..options })?;
+    // The usual covariance does not hold for constrained slopes.
+    (solution.factor, solution.error) = (None, 0.0);
+    let p = moments.features;
+    for target in 0..moments.targets() {
+        let point = Problem { moments, target, options }.solve()?;
+        let (total, residual) =
+            (moments.product(p + target, p + target, options.intercept), point.objective);
+        solution.slopes[target * p..][..p].copy_from_slice(&point.slopes);
+        solution.squares[target] = [residual.hi.max(0.0), (total - residual).hi.max(0.0)];
+        solution.error = solution.error.max(point.error);
+    }
+    Ok(solution)
+}

@@ -1,0 +1,406 @@
+//! A fitted linear model, and what inference needs of its fit.
+
+use super::fit::Estimate;
+use super::system::{PROMISE, System};
+use crate::linalg::eigen;
+use crate::linalg::matmul::times_transpose;
+use crate::linalg::null_space::NullSpace;
+use crate::moments::Moments;
+use crate::real::{Dd, Real, dot, scaled};
+use crate::table::Units;
+use crate::{Result, memory, require};
+
+/// The condition number up to which the accuracy promise holds.
+const PROMISED_CONDITION: f64 = 1e9;
+
+/// All numbers are in `units`. The model is `y = center_y + slopes · (x − center_x)`, which does
+/// not cancel when the means are large.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    pub(super) features: usize,
+    pub(super) has_intercept: bool,
+    pub(super) rows: u64,
+    pub(super) rank: usize,
+    pub(super) weight: Dd,
+    pub(super) log_weight: f64,
+    pub(super) units: Units,
+    /// The means of `[X y]`, or zeros without an intercept.
+    pub(super) center: Vec<Dd>,
+    /// A row for each target.
+    pub(super) slopes: Vec<Dd>,
+    /// The residual and the explained sum of squares of each target.
+    pub(super) squares: Vec<[f64; 2]>,
+    /// Whether the data determines each slope, and then the intercept.
+    pub(super) identified: Vec<bool>,
+    /// The estimated relative error of the standardised slopes.
+    pub(super) error: f64,
+    pub(super) factor: Option<Factor>,
+    pub(super) robust: Option<Robust>,
+}
+
+/// The inverse of the cross-products, as [`crate::linalg::sweep`] leaves it.
+#[derive(Clone, Debug)]
+pub(super) struct Factor {
+    /// Each row of the eliminated matrix, from the diagonal on.
+    pub triangle: Vec<Dd>,
+    /// The variance of each slope and then the intercept, for residuals of variance 1.
+    pub variances: Vec<f64>,
+    /// The error of a leverage.
+    pub perturbation: f64,
+    /// Whether work on rows needs double-double.
+    pub precise: bool,
+}
+
+/// A sandwich covariance. Each field has a part for each target.
+#[derive(Clone, Debug)]
+pub(super) struct Robust {
+    /// The covariance of the whitened coefficients.
+    pub meat: Vec<f64>,
+    pub variances: Vec<f64>,
+    pub f_statistics: Vec<f64>,
+}
+
+impl Solution {
+    /// A model with these slopes and no inference.
+    pub(super) fn bare<U: Real>(
+        moments: &Moments<U>,
+        has_intercept: bool,
+        slopes: Vec<Dd>,
+    ) -> Self {
+        Self {
+            features: moments.features,
+            has_intercept,
+            rows: moments.rows,
+            rank: moments.features,
+            weight: moments.weight,
+            log_weight: moments.log_weight,
+            units: moments.units.clone(),
+            center: if has_intercept {
+                moments.mean.clone()
+            } else {
+                vec![Dd::ZERO; moments.width]
+            },
+            slopes,
+            squares: vec![[f64::NAN; 2]; moments.targets()],
+            identified: vec![true; moments.features + 1],
+            error: 0.0,
+            factor: None,
+            robust: None,
+        }
+    }
+
+    pub(super) fn new<T: Real>(
+        moments: &Moments,
+        system: &System<T>,
+        estimate: Estimate,
+    ) -> Result<Self> {
+        let (p, sweep) = (moments.features, &system.sweep);
+        let mut solution = Self::bare(moments, system.intercept, estimate.slopes);
+        let mut precise = system.inflation() > 1e6;
+        solution.rank = sweep.rank;
+        for (target, estimate) in estimate.targets.iter().enumerate() {
+            let (slopes, total) = (solution.slopes_of(target), sweep.columns[p + target].size);
+            let exact = estimate.squares <= estimate.resolution || solution.residual_freedom() == 0;
+            let residual = if exact { 0.0 } else { estimate.squares.min(total) };
+            let explained = if residual < total / 2.0 {
+                total - residual
+            } else {
+                dot(slopes, &moments.with_target(target, system.intercept)).hi.max(0.0)
+            };
+            precise |= residual < 1e-8 * total;
+            solution.error =
+                solution.error.max(system.relative_error(target, slopes, estimate.doubt));
+            solution.squares[target] = [residual, explained];
+        }
+        if sweep.rank < p {
+            let null_space = NullSpace::new(sweep, &moments.units.columns[..p])?;
+            solution.slopes.chunks_exact_mut(p).for_each(|slopes| null_space.minimize_norm(slopes));
+            (0..p).for_each(|j| solution.identified[j] = !null_space.involved[j]);
+            solution.identified[p] =
+                !null_space.changes(sweep, &solution.center, system.origin_variance);
+        }
+        let mut triangle = memory::with_capacity(p * (p + 1) / 2)?;
+        for i in 0..p {
+            triangle
+                .extend(sweep.matrix[i * sweep.width..][i..p].iter().map(|value| value.to_dd()));
+        }
+        let variances = sweep.columns[..p]
+            .iter()
+            .map(|column| column.inverse)
+            .chain([system.origin_variance])
+            .collect();
+        let row_error = if precise { 0.0 } else { 8.0 * f64::EPSILON * system.inflation().sqrt() };
+        let perturbation = sweep.perturbation.max(row_error).max(8.0 * T::ROUNDOFF);
+        solution.factor = Some(Factor { triangle, variances, perturbation, precise });
+        solution.check_range(|j| sweep.columns[j].size)?;
+        Ok(solution)
+    }
+
+    /// Refuses slopes that matter to the fit but that `f64` cannot hold. `size` gives each
+    /// column's sum of squares.
+    pub(super) fn check_range(&self, size: impl Fn(usize) -> f64) -> Result<()> {
+        if self.units.is_plain() {
+            return Ok(());
+        }
+        for target in 0..self.targets() {
+            for (j, slope) in self.slopes_of(target).iter().enumerate() {
+                let matters = slope.hi * size(j) * slope.hi
+                    > PROMISE * PROMISE * size(self.features + target);
+                let value = self.slope(target, j);
+                require!(
+                    value.is_normal() || value.is_finite() && !matters,
+                    "the coefficient of column {j} is beyond the range of float64; rescale that column or y"
+                );
+            }
+            require!(
+                self.intercept(target).is_finite(),
+                "the intercept is beyond the range of float64; rescale y"
+            );
+        }
+        Ok(())
+    }
+
+    /// A model that only predicts, from a row of slopes and an intercept for each target.
+    pub fn from_coefficients(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
+        let (count, targets) = (slopes.len(), intercepts.len());
+        require!(
+            count > 0 && count.is_multiple_of(targets),
+            "{count} coefficients do not suit {targets} intercepts"
+        );
+        let features = count / targets;
+        let mut center = vec![Dd::ZERO; features];
+        center.extend(intercepts.iter().map(|&value| Dd::from(value)));
+        Ok(Self {
+            features,
+            has_intercept: true,
+            rows: 0,
+            rank: features,
+            weight: Dd::ZERO,
+            log_weight: 0.0,
+            units: Units::plain(features + targets),
+            center,
+            slopes: memory::collect(slopes.iter().map(|&value| Dd::from(value)))?,
+            squares: vec![[f64::NAN; 2]; targets],
+            identified: vec![true; features + 1],
+            error: 0.0,
+            factor: None,
+            robust: None,
+        })
+    }
+
+    /// This model, without inference, with some targets taken from another fit of the same data.
+    pub fn with_targets_of(&self, other: &Self, targets: &[usize]) -> Result<Self> {
+        let p = self.features;
+        let same = (p, self.targets()) == (other.features, other.targets());
+        require!(
+            same && targets.iter().all(|&target| target < self.targets()),
+            "the models differ in shape"
+        );
+        let mut mixed =
+            Self { factor: None, robust: None, error: self.error.max(other.error), ..self.clone() };
+        if other.rank < self.rank {
+            (mixed.rank, mixed.identified) = (other.rank, other.identified.clone());
+        }
+        for &target in targets {
+            for (j, slope) in other.slopes_of(target).iter().enumerate() {
+                mixed.slopes[target * p + j] =
+                    slope.scaled(self.units.columns[j] - other.units.columns[j]);
+            }
+            mixed.squares[target] = other.squares[target];
+        }
+        Ok(mixed)
+    }
+
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
+    pub fn targets(&self) -> usize {
+        self.squares.len()
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The rank of the features, centred if there is an intercept.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    pub fn has_intercept(&self) -> bool {
+        self.has_intercept
+    }
+
+    pub fn has_inference(&self) -> bool {
+        self.factor.is_some()
+    }
+
+    pub fn identified(&self) -> &[bool] {
+        &self.identified
+    }
+
+    pub fn error(&self) -> f64 {
+        self.error
+    }
+
+    /// Whether the rank is full and the error estimate within the promise.
+    pub fn is_clean(&self) -> bool {
+        self.rank == self.features && self.error <= PROMISE
+    }
+
+    /// Whether the promise holds. The estimate errs on the safe side, so a near miss counts only
+    /// beyond the promised condition number.
+    pub fn is_accurate(&self, moments: Option<&Moments>) -> Result<bool> {
+        Ok(match moments {
+            _ if self.error <= PROMISE => true,
+            Some(moments) if self.error <= 100.0 * PROMISE => {
+                self.condition(moments)? <= PROMISED_CONDITION
+            }
+            _ => false,
+        })
+    }
+
+    pub(super) fn slopes_of(&self, target: usize) -> &[Dd] {
+        &self.slopes[target * self.features..][..self.features]
+    }
+
+    pub(super) fn target_exponent(&self, target: usize) -> i32 {
+        self.units.columns[self.features + target]
+    }
+
+    pub fn slope(&self, target: usize, j: usize) -> f64 {
+        scaled(self.slopes_of(target)[j].hi, self.target_exponent(target) - self.units.columns[j])
+    }
+
+    pub(super) fn wide_intercept(&self, target: usize) -> Dd {
+        let value = with_simd!(
+            |_| self.center[self.features + target] - dot(self.slopes_of(target), &self.center)
+        );
+        Dd::sum(value.hi, value.lo).scaled(self.target_exponent(target))
+    }
+
+    pub fn intercept(&self, target: usize) -> f64 {
+        self.wide_intercept(target).hi
+    }
+
+    /// The number of fitted parameters.
+    pub(super) fn parameters(&self) -> usize {
+        self.rank + usize::from(self.has_intercept)
+    }
+
+    pub fn residual_freedom(&self) -> u64 {
+        self.rows.saturating_sub(self.parameters() as u64)
+    }
+
+    pub(super) fn residual_variance(&self, target: usize) -> f64 {
+        if self.residual_freedom() == 0 {
+            f64::NAN
+        } else {
+            self.squares[target][0] / self.residual_freedom() as f64
+        }
+    }
+
+    pub fn residual_sd(&self, target: usize) -> f64 {
+        scaled(
+            self.residual_variance(target).sqrt(),
+            self.target_exponent(target) + self.units.weight / 2,
+        )
+    }
+
+    /// The standard error of slope `j`, or of the intercept for `j == features`.
+    pub fn standard_error(&self, target: usize, j: usize) -> f64 {
+        let deviation = match (&self.robust, &self.factor) {
+            _ if !self.identified[j] => f64::NAN,
+            (Some(robust), _) => robust.variances[target * (self.features + 1) + j].sqrt(),
+            (None, Some(factor)) => {
+                factor.variances[j].sqrt() * self.residual_variance(target).sqrt()
+            }
+            (None, None) => f64::NAN,
+        };
+        scaled(
+            deviation,
+            self.target_exponent(target)
+                - if j < self.features { self.units.columns[j] } else { 0 },
+        )
+    }
+
+    pub fn r2(&self, target: usize) -> f64 {
+        let [residual, explained] = self.squares[target];
+        explained / (residual + explained)
+    }
+
+    /// The statistic for the hypothesis that every slope is 0.
+    pub fn f_statistic(&self, target: usize) -> f64 {
+        match &self.robust {
+            Some(robust) => robust.f_statistics[target],
+            None => self.squares[target][1] / self.rank as f64 / self.residual_variance(target),
+        }
+    }
+
+    pub fn log_likelihood(&self, target: usize) -> f64 {
+        let (rows, exponent) =
+            (self.rows as f64, 2 * self.target_exponent(target) + self.units.weight);
+        let log_variance =
+            (self.squares[target][0] / rows).ln() + f64::from(exponent) * std::f64::consts::LN_2;
+        (self.log_weight - rows * (1.0 + std::f64::consts::TAU.ln() + log_variance)) / 2.0
+    }
+
+    /// Each target's mean squared error on the rows of another summary.
+    pub fn mean_squared_errors(&self, moments: &Moments) -> Result<Vec<f64>> {
+        let p = self.features;
+        require!(
+            (moments.features, moments.targets()) == (p, self.targets()),
+            "the columns are not this model's"
+        );
+        let mut moments = moments.converted::<Dd>()?;
+        if moments.units.columns != self.units.columns {
+            moments.rescale(&Units { weight: moments.units.weight, ..self.units.clone() });
+        }
+        let gaps: Vec<Dd> =
+            moments.mean.iter().zip(&self.center).map(|(&mean, &center)| mean - center).collect();
+        let error = |target: usize| {
+            let slopes = self.slopes_of(target);
+            let bias = gaps[p + target] - dot(slopes, &gaps);
+            moments.mean_square(target, moments.residual_products(target, slopes, true).1, bias)
+        };
+        Ok((0..self.targets()).map(error).collect())
+    }
+
+    /// A row for each independent column, such that its products with the centred features are
+    /// orthonormal over the training rows. Each row has `features` entries.
+    pub(super) fn whitening(&self) -> Result<Vec<Dd>> {
+        let Some(factor) = &self.factor else {
+            return Err(crate::Error::Invalid("this model has no covariance".into()));
+        };
+        let p = self.features;
+        let entry = |i: usize, k: usize| factor.triangle[i * p - i * (i + 1) / 2 + k];
+        let mut rows = memory::zeros::<Dd>(self.rank * p)?;
+        let independent = (0..p).filter(|&k| entry(k, k).hi != 0.0);
+        with_simd!(|_| for (row, k) in rows.chunks_exact_mut(p).zip(independent) {
+            row[k] = Dd::from(1.0) / entry(k, k).sqrt();
+            for i in 0..k {
+                row[i] = -(entry(i, k) * row[k]);
+            }
+        });
+        Ok(rows)
+    }
+
+    /// The condition number of the features, scaled to unit norm and centred if there is an
+    /// intercept. `moments` must be the summary that was fitted.
+    pub fn condition(&self, moments: &Moments) -> Result<f64> {
+        let (p, centered) = (self.features, self.has_intercept);
+        require!(moments.features == p, "the moments are not this model's");
+        if self.rank < p || self.factor.is_none() {
+            return Ok(if self.rank < p { f64::INFINITY } else { f64::NAN });
+        }
+        let norms: Vec<f64> = (0..p).map(|j| moments.product(j, j, centered).hi.sqrt()).collect();
+        let largest =
+            eigen::largest(p, |i, j| moments.product(i, j, centered).hi / norms[i] / norms[j])?;
+        let root = memory::collect(
+            self.whitening()?.iter().enumerate().map(|(at, value)| value.hi * norms[at % p]),
+        )?;
+        let inverse = times_transpose(&root, p)?;
+        Ok((largest * eigen::largest(p, |i, j| inverse[i * p + j])?).sqrt().max(1.0))
+    }
+}

@@ -1,0 +1,323 @@
+//! The summary that every model is computed from: total weight, means and centred cross-products.
+//!
+//! Two summaries with weights `a` and `b` and means that differ by `δ` merge as
+//! `C = Cₐ + C_b + δδᵀ·ab/(a + b)`. Nothing is ever subtracted, so a summary holds no trace of
+//! rows that are not in it.
+//!
+//! ```
+//! use plumbfit_core::moments::Moments;
+//! use plumbfit_core::table::{Data, Dense, Table};
+//!
+//! let x = Table::from(Dense::from_rows(&[1.0, 2.0, 6.0], 1));
+//! let mut moments = Moments::from_data(&Data::new(&x, &x, None)?)?;
+//! moments.merge(&moments.clone())?;
+//! assert_eq!((moments.rows(), moments.means()), (6, vec![3.0, 3.0]));
+//! # Ok::<(), plumbfit_core::Error>(())
+//! ```
+
+mod accumulate;
+mod loss;
+pub(crate) mod residual;
+mod sparse;
+mod state;
+
+use crate::real::{Dd, Real, add_multiple, scaled};
+use crate::table::Units;
+use crate::{Result, memory, require};
+use smallvec::SmallVec;
+
+/// A value for each column, on the stack when there are few.
+pub(crate) type PerColumn<T> = SmallVec<[T; 12]>;
+
+#[derive(Clone, Debug)]
+pub struct Moments<T = Dd> {
+    pub(crate) features: usize,
+    /// Features and targets together.
+    pub(crate) width: usize,
+    /// Rows with a weight other than 0.
+    pub(crate) rows: u64,
+    pub(crate) weight: Dd,
+    /// The sum of the weights' logarithms, which the likelihood needs.
+    pub(crate) log_weight: f64,
+    pub(crate) units: Units,
+    pub(crate) mean: Vec<Dd>,
+    /// A row of `width` for each feature, used from the diagonal on, then each target's own sum of
+    /// squares. No model needs the product of two targets.
+    pub(crate) cross: Vec<T>,
+    /// Entry `(i, j)` is off by about `√(noiseᵢ · noiseⱼ)` from sums that were taken in `f64`.
+    pub(crate) noise: Vec<f64>,
+    /// The longest chain of additions behind an entry.
+    pub(crate) depth: u64,
+    /// The relative rounding of each feature's input type.
+    pub(crate) rounding: Vec<f64>,
+}
+
+impl<T: Real> Moments<T> {
+    pub(crate) fn empty(rounding: Vec<f64>, targets: usize, units: Units) -> Result<Self> {
+        let (features, width) = (rounding.len(), rounding.len() + targets);
+        memory::check_matrix::<Dd>(features, width)?;
+        Ok(Self {
+            features,
+            width,
+            rows: 0,
+            weight: Dd::ZERO,
+            log_weight: 0.0,
+            units,
+            mean: memory::zeros(width)?,
+            cross: memory::zeros(features * width + targets)?,
+            noise: memory::zeros(width)?,
+            depth: 0,
+            rounding,
+        })
+    }
+
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
+    pub fn targets(&self) -> usize {
+        self.width - self.features
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        scaled(self.weight.hi, self.units.weight)
+    }
+
+    /// The weighted means of the features and then the targets.
+    pub fn means(&self) -> Vec<f64> {
+        self.mean.iter().zip(&self.units.columns).map(|(mean, &e)| scaled(mean.hi, e)).collect()
+    }
+
+    /// The weighted variances of the features and then the targets.
+    pub fn variances(&self) -> Vec<f64> {
+        let variance = |j: usize| self.product(j, j, true).hi.max(0.0) / self.weight.hi;
+        (0..self.width).map(|j| scaled(variance(j), 2 * self.units.columns[j])).collect()
+    }
+
+    /// Where the product of columns `i <= j` is kept. Two targets must be the same one.
+    #[inline(always)]
+    pub(crate) fn place(&self, i: usize, j: usize) -> usize {
+        if i < self.features {
+            i * self.width + j
+        } else {
+            self.features * self.width + i - self.features
+        }
+    }
+
+    /// The places of column `i`'s products with itself and the columns after it.
+    #[inline(always)]
+    pub(crate) fn row(&self, i: usize) -> std::ops::Range<usize> {
+        let start = self.place(i, i);
+        start..start + if i < self.features { self.width - i } else { 1 }
+    }
+
+    /// The product of columns `i <= j` about the means, or else about 0.
+    #[inline(always)]
+    pub(crate) fn product(&self, i: usize, j: usize, centered: bool) -> Dd {
+        let product = self.cross[self.place(i, j)].to_dd();
+        if centered {
+            product
+        } else {
+            product.add_product(self.weight * self.mean[i], self.mean[j])
+        }
+    }
+
+    /// A column's sum of squares about 0.
+    #[inline(always)]
+    pub(crate) fn raw_squares(&self, j: usize) -> f64 {
+        self.cross[self.place(j, j)].to_f64() + self.weight.hi * self.mean[j].hi * self.mean[j].hi
+    }
+
+    pub(crate) fn clear(&mut self) {
+        (self.rows, self.weight, self.log_weight, self.depth) = (0, Dd::ZERO, 0.0, 0);
+        self.mean.fill(Dd::ZERO);
+        self.noise.fill(0.0);
+        for i in 0..self.width {
+            let row = self.row(i);
+            self.cross[row].fill(T::ZERO);
+        }
+    }
+
+    /// Becomes a copy of a summary of the same columns, without allocating.
+    #[inline(always)]
+    pub(crate) fn assign(&mut self, other: &Self) {
+        (self.rows, self.weight, self.log_weight, self.depth) =
+            (other.rows, other.weight, other.log_weight, other.depth);
+        self.units.weight = other.units.weight;
+        for j in 0..self.width {
+            (self.mean[j], self.noise[j]) = (other.mean[j], other.noise[j]);
+            self.units.columns[j] = other.units.columns[j];
+        }
+        self.cross.copy_from_slice(&other.cross);
+    }
+
+    /// A copy at any precision.
+    pub fn converted<U: Real>(&self) -> Result<Moments<U>> {
+        let mut copy = Moments::empty(self.rounding.clone(), self.targets(), self.units.clone())?;
+        with_simd!(|_| copy.add(self));
+        copy.depth = self.depth;
+        Ok(copy)
+    }
+
+    /// Adds `factor · v·vᵀ` to the cross-products.
+    #[inline(always)]
+    fn add_outer(&mut self, factor: T, v: &[T]) {
+        for i in 0..self.width {
+            let row = self.row(i);
+            add_multiple(&mut self.cross[row], factor * v[i], &v[i..]);
+        }
+    }
+
+    /// Takes in rows of this weight and mean, whose own cross-products have been added already.
+    #[inline(always)]
+    fn join(&mut self, weight: Dd, mean: &[Dd]) {
+        let (before, total) = (self.weight, self.weight + weight);
+        self.weight = total;
+        self.depth += 1;
+        if before.hi == 0.0 {
+            self.mean.copy_from_slice(mean);
+            return;
+        }
+        // Moving from the heavier side keeps a far, light outlier's rounding out of the mean.
+        let from_other = weight.hi > before.hi;
+        let (lighter, heavier) = if from_other { (before, weight) } else { (weight, before) };
+        let share = T::from_dd(lighter) / T::from_dd(total);
+        let mut gaps = PerColumn::from_elem(T::ZERO, self.width);
+        for ((own, &other), gap) in self.mean.iter_mut().zip(mean).zip(gaps.as_mut_slice()) {
+            let (near, far) = if from_other { (other, *own) } else { (*own, other) };
+            *gap = T::difference(far, near);
+            *own = near + (*gap * share).to_dd();
+        }
+        self.add_outer(share * T::from_dd(heavier), &gaps);
+    }
+
+    /// Takes in rows whose products about `shift` have been added already. `sums` holds their
+    /// weighted sums about `shift`, and then their weight.
+    fn finish_block(&mut self, shift: &[f64], sums: &[T]) {
+        let (sums, weight) = (&sums[..self.width], sums[self.width]);
+        if weight.to_f64() != 0.0 {
+            with_simd!(|_| {
+                let share = T::from(1.0) / weight;
+                self.add_outer(-share, sums);
+                let mut mean = PerColumn::from_elem(Dd::ZERO, self.width);
+                for ((mean, &shift), &sum) in mean.iter_mut().zip(shift).zip(sums) {
+                    let offset = (sum * share).to_dd();
+                    *mean = Dd::sum(shift, offset.hi) + Dd::from(offset.lo);
+                }
+                self.join(weight.to_dd(), &mean);
+            });
+        }
+    }
+
+    /// Merges a summary of the same columns in the same units.
+    #[inline(always)]
+    fn add<U: Real>(&mut self, other: &Moments<U>) {
+        self.rows += other.rows;
+        self.log_weight += other.log_weight;
+        if other.weight.hi == 0.0 {
+            return;
+        }
+        for i in 0..self.width {
+            let row = self.row(i);
+            for (own, other) in self.cross[row.clone()].iter_mut().zip(&other.cross[row]) {
+                *own = *own + T::from_dd(other.to_dd());
+            }
+            self.noise[i] += other.noise[i];
+        }
+        self.depth = self.depth.max(other.depth);
+        self.join(other.weight, &other.mean);
+    }
+
+    /// Takes in the rows of another summary of the same columns.
+    pub fn merge<U: Real>(&mut self, other: &Moments<U>) -> Result<()> {
+        let (own, theirs) = ((self.features, self.targets()), (other.features, other.targets()));
+        require!(
+            own == theirs,
+            "cannot merge moments of {own:?} and {theirs:?} features and targets"
+        );
+        if self.units == other.units {
+            with_simd!(|_| self.add(other));
+        } else {
+            let (units, mut other) = (self.common_units(other), other.converted::<U>()?);
+            self.rescale(&units);
+            other.rescale(&units);
+            with_simd!(|_| self.add(&other));
+        }
+        self.rounding
+            .iter_mut()
+            .zip(&other.rounding)
+            .for_each(|(own, other)| *own = own.max(*other));
+        Ok(())
+    }
+
+    /// Takes in one row, given in the user's units.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, values: &[Dd], weight: f64) -> Result<()> {
+        let ordinary =
+            values.iter().all(|value| value.hi == 0.0 || Units::is_ordinary(value.hi.abs()));
+        if ordinary && Units::is_ordinary(weight) && self.units.is_plain() {
+            self.rows += 1;
+            self.join(Dd::from(weight), values);
+            return Ok(());
+        }
+        let columns = values.iter().map(|value| Units::exponent_for(value.hi.abs())).collect();
+        let units = Units { columns, weight: Units::exponent_for(weight) };
+        let mut row = Self::empty(self.rounding.clone(), self.targets(), units)?;
+        (row.rows, row.weight) = (1, Dd::from(weight).scaled(-row.units.weight));
+        (0..self.width).for_each(|j| row.mean[j] = values[j].scaled(-row.units.columns[j]));
+        self.merge(&row)
+    }
+
+    /// A column's exponent, unless it holds only zeros and so suits any.
+    pub(crate) fn exponent(&self, j: usize) -> Option<i32> {
+        (self.raw_squares(j) != 0.0).then_some(self.units.columns[j])
+    }
+
+    fn common_units<U: Real>(&self, other: &Moments<U>) -> Units {
+        let columns = (0..self.width).map(|j| self.exponent(j).max(other.exponent(j)).unwrap_or(0));
+        let weights = [(self.rows, self.units.weight), (other.rows, other.units.weight)];
+        let weight =
+            weights.iter().filter(|(rows, _)| *rows > 0).map(|&(_, e)| e).max().unwrap_or(0);
+        Units { columns: columns.collect(), weight }
+    }
+
+    pub(crate) fn rescale(&mut self, units: &Units) {
+        let weight = self.units.weight - units.weight;
+        let change: Vec<i32> =
+            self.units.columns.iter().zip(&units.columns).map(|(old, new)| old - new).collect();
+        self.weight = self.weight.scaled(weight);
+        for i in 0..self.width {
+            self.mean[i] = self.mean[i].scaled(change[i]);
+            self.noise[i] = scaled(self.noise[i], weight + 2 * change[i]);
+            let row = self.row(i);
+            for (product, other) in self.cross[row].iter_mut().zip(&change[i..]) {
+                *product = T::from_dd(product.to_dd().scaled(weight + change[i] + other));
+            }
+        }
+        self.units = units.clone();
+    }
+
+    /// The summary of some features, in increasing order, and one target.
+    pub(crate) fn select(&self, features: &[usize], target: usize) -> Result<Self> {
+        let columns: Vec<usize> =
+            features.iter().copied().chain([self.features + target]).collect();
+        let units = Units {
+            columns: columns.iter().map(|&j| self.units.columns[j]).collect(),
+            ..self.units
+        };
+        let mut part = Self::empty(features.iter().map(|&j| self.rounding[j]).collect(), 1, units)?;
+        (part.rows, part.weight, part.log_weight, part.depth) =
+            (self.rows, self.weight, self.log_weight, self.depth);
+        for (a, &i) in columns.iter().enumerate() {
+            (part.mean[a], part.noise[a]) = (self.mean[i], self.noise[i]);
+            for (at, &j) in part.row(a).zip(&columns[a..]) {
+                part.cross[at] = self.cross[self.place(i, j)];
+            }
+        }
+        Ok(part)
+    }
+}

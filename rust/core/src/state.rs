@@ -1,0 +1,81 @@
+//! Values as named lists of numbers, which is how they are pickled and saved.
+
+use crate::real::Dd;
+use crate::table::Units;
+use crate::{Error, Result, memory, require};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct State(pub BTreeMap<String, Vec<f64>>);
+
+impl State {
+    pub(crate) fn put(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
+        self.0.insert(name.into(), values.into_iter().collect());
+    }
+
+    /// Stores the high parts as `name`, and the low parts as `name_low` unless all are zero.
+    pub(crate) fn put_wide(&mut self, name: &str, values: &[Dd]) {
+        self.put(name, values.iter().map(|value| value.hi));
+        if values.iter().any(|value| value.lo != 0.0) {
+            self.put(&format!("{name}_low"), values.iter().map(|value| value.lo));
+        }
+    }
+
+    pub(crate) fn put_units(&mut self, units: &Units) {
+        self.put("exponents", units.columns.iter().chain([&units.weight]).map(|&e| e.into()));
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// A field of this length, which may hold NaN or infinity.
+    pub(crate) fn any_values(&self, name: &str, length: usize) -> Result<&[f64]> {
+        let values =
+            self.0.get(name).ok_or_else(|| Error::Invalid(format!("{name:?} is missing")))?;
+        require!(values.len() == length, "{name:?} has {} values, not {length}", values.len());
+        Ok(values)
+    }
+
+    pub(crate) fn values(&self, name: &str, length: usize) -> Result<&[f64]> {
+        let values = self.any_values(name, length)?;
+        require!(values.iter().all(|value| value.is_finite()), "{name:?} is not finite");
+        Ok(values)
+    }
+
+    pub(crate) fn number(&self, name: &str) -> Result<f64> {
+        Ok(self.values(name, 1)?[0])
+    }
+
+    pub(crate) fn count(&self, name: &str, most: u64) -> Result<u64> {
+        let value = self.number(name)?;
+        require!(
+            value.fract() == 0.0 && (0.0..=most as f64).contains(&value),
+            "{name:?} is {value}"
+        );
+        Ok(value as u64)
+    }
+
+    pub(crate) fn wide(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
+        let mut values =
+            memory::collect(self.values(name, length)?.iter().map(|&hi| Dd::from(hi)))?;
+        let low = format!("{name}_low");
+        if self.has(&low) {
+            values
+                .iter_mut()
+                .zip(self.values(&low, length)?)
+                .for_each(|(value, &lo)| value.lo = lo);
+        }
+        Ok(values)
+    }
+
+    pub(crate) fn units(&self, columns: usize) -> Result<Units> {
+        let values = self.values("exponents", columns + 1)?;
+        let sound = values.iter().all(|e| e.fract() == 0.0 && e.abs() <= 1022.0);
+        require!(sound, "\"exponents\" is out of range");
+        Ok(Units {
+            columns: values[..columns].iter().map(|&e| e as i32).collect(),
+            weight: values[columns] as i32,
+        })
+    }
+}

@@ -1,0 +1,304 @@
+//! A borrowed strided matrix of any real type, read as `f64`.
+
+use super::Rows;
+use crate::simd::Vector;
+use pulp::Simd;
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    F64,
+    F32,
+    F16,
+    I64,
+    I32,
+    I16,
+    I8,
+    U64,
+    U32,
+    U16,
+    U8,
+    Bool,
+}
+
+impl Kind {
+    /// The relative rounding that values of this type may carry once they are `f64`.
+    pub fn rounding(self) -> f64 {
+        match self {
+            Self::F32 => f32::EPSILON.into(),
+            Self::F16 => half::f16::EPSILON.to_f64(),
+            _ => f64::EPSILON,
+        }
+    }
+}
+
+/// The bits of one value, of which every pattern is valid.
+trait Element: Copy {
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! elements {
+    ($($type:ty),*) => {$(
+        impl Element for $type {
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+    )*};
+}
+elements!(f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
+
+impl Element for half::f16 {
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        self.to_f32_const().into()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Flag(u8);
+
+impl Element for Flag {
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        self.0.min(1).into()
+    }
+}
+
+/// Evaluates the body with `$element` as the type that a [`Kind`] stands for.
+macro_rules! with_element {
+    ($kind:expr, $element:ident => $body:expr) => {
+        with_element!($kind, $element, $body, F64 f64, F32 f32, F16 half::f16, I64 i64, I32 i32,
+            I16 i16, I8 i8, U64 u64, U32 u32, U16 u16, U8 u8, Bool Flag)
+    };
+    ($kind:expr, $element:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $kind {
+            $(Kind::$variant => {
+                type $element = $type;
+                $body
+            })*
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dense<'a> {
+    start: *const u8,
+    rows: usize,
+    columns: usize,
+    /// Bytes from one row to the next, and from one column to the next.
+    strides: [isize; 2],
+    kind: Kind,
+    byte_swapped: bool,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: a `Dense` only reads, like the shared slice that it stands for.
+unsafe impl Send for Dense<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Dense<'_> {}
+
+impl<'a> Dense<'a> {
+    /// # Safety
+    /// For `'a`, every element within `shape` must be readable at its byte strides from `start`.
+    /// It need not be aligned.
+    pub unsafe fn from_raw(
+        start: *const u8,
+        [rows, columns]: [usize; 2],
+        strides: [isize; 2],
+        kind: Kind,
+        byte_swapped: bool,
+    ) -> Self {
+        Self { start, rows, columns, strides, kind, byte_swapped, borrow: PhantomData }
+    }
+
+    /// A matrix stored row after row.
+    pub fn from_rows(values: &'a [f64], columns: usize) -> Self {
+        let (shape, strides) = ([values.len() / columns, columns], [8 * columns as isize, 8]);
+        // SAFETY: the shape covers no more than the slice.
+        unsafe { Self::from_raw(values.as_ptr().cast(), shape, strides, Kind::F64, false) }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn is_row_major(&self) -> bool {
+        self.columns > 1 && self.strides[1].abs() < self.strides[0].abs()
+    }
+
+    pub fn transposed(self) -> Self {
+        let strides = [self.strides[1], self.strides[0]];
+        Self { rows: self.columns, columns: self.rows, strides, ..self }
+    }
+
+    /// The same matrix for faer, if it holds aligned values of the float type `F`.
+    pub fn as_faer<F: faer::traits::RealField + bytemuck::Pod>(
+        &self,
+    ) -> Option<faer::MatRef<'a, F>> {
+        let size = size_of::<F>() as isize;
+        let kind = if size == 8 { Kind::F64 } else { Kind::F32 };
+        let [down, across] = self.strides;
+        let aligned = (self.start as isize | down | across) % size == 0;
+        (self.kind == kind && aligned && !self.byte_swapped).then(|| {
+            let (start, rows, columns) = (self.start.cast(), self.rows, self.columns);
+            // SAFETY: the elements are readable for `'a`, aligned and of `F`'s size.
+            unsafe {
+                faer::MatRef::from_raw_parts(start, rows, columns, down / size, across / size)
+            }
+        })
+    }
+
+    /// One element. This is the slow way, for odd layouts and for error reports.
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        assert!(row < self.rows && column < self.columns);
+        let offset = row as isize * self.strides[0] + column as isize * self.strides[1];
+        with_element!(self.kind, E => {
+            // SAFETY: the element is in bounds, and any bytes are a valid `E`.
+            unsafe {
+                let mut bytes = self.start.offset(offset).cast::<[u8; size_of::<E>()]>().read();
+                if self.byte_swapped {
+                    bytes.reverse();
+                }
+                bytes.as_ptr().cast::<E>().read_unaligned().to_f64()
+            }
+        })
+    }
+
+    /// Copies the chosen rows so that column `j` starts at `out[j * pitch]`.
+    pub fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {
+        if rows.is_empty() || self.columns == 0 {
+            return;
+        }
+        assert!(rows.end() <= self.rows && (self.columns - 1) * pitch + rows.len() <= out.len());
+        if self.byte_swapped {
+            for j in 0..self.columns {
+                (0..rows.len()).for_each(|i| out[j * pitch + i] = self.get(rows.get(i), j));
+            }
+            return;
+        }
+        with_element!(self.kind, E => {
+            // SAFETY: the rows and the output were checked above, and `E` is the element type.
+            with_simd!(|simd| unsafe { self.load_as::<_, E>(simd, rows, out.as_mut_ptr(), pitch) })
+        });
+    }
+
+    /// # Safety
+    /// The rows must be in bounds, `out` must hold them, and `E` must be the element type.
+    #[inline(always)]
+    unsafe fn load_as<S: Simd, E: Element>(&self, _: S, rows: Rows, out: *mut f64, pitch: usize) {
+        let (size, count) = (size_of::<E>() as isize, rows.len());
+        let [down, across] = self.strides;
+        let mut done = 0;
+        // SAFETY: every read is at a row of `rows` and a column of the matrix, and every write is
+        // at the matching place of `out`.
+        unsafe {
+            if self.is_row_major() && self.columns >= 4 {
+                while done + 4 <= count {
+                    let mut starts = [self.start; 4];
+                    for i in 0..4 {
+                        starts[i] = self.start.offset(rows.get(done + i) as isize * down);
+                    }
+                    // A constant stride lets the compiler read four elements at once.
+                    if across == size {
+                        four_rows::<S, E>(starts, size, self.columns, out.add(done), pitch);
+                    } else {
+                        four_rows::<S, E>(starts, across, self.columns, out.add(done), pitch);
+                    }
+                    done += 4;
+                }
+                if done == count {
+                    return;
+                }
+            }
+            for j in 0..self.columns {
+                let (column, out) = (self.start.offset(j as isize * across), out.add(j * pitch));
+                match rows {
+                    Rows::Span { start, .. } if down == size => {
+                        let source = column.cast::<E>().add(start);
+                        let out = std::slice::from_raw_parts_mut(out, count);
+                        for i in done..count {
+                            out[i] = source.add(i).read_unaligned().to_f64();
+                        }
+                    }
+                    _ => {
+                        for i in done..count {
+                            *out.add(i) = read::<E>(column, rows.get(i) as isize * down);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// An `E` must be readable `offset` bytes from `start`.
+#[inline(always)]
+unsafe fn read<E: Element>(start: *const u8, offset: isize) -> f64 {
+    // SAFETY: the caller's promise.
+    unsafe { start.offset(offset).cast::<E>().read_unaligned().to_f64() }
+}
+
+/// Turns four rows into columns, a 4×4 block at a time.
+///
+/// # Safety
+/// Each row must have `columns >= 4` readable elements, and `out` four places in each column.
+#[inline(always)]
+unsafe fn four_rows<S: Simd, E: Element>(
+    starts: [*const u8; 4],
+    across: isize,
+    columns: usize,
+    out: *mut f64,
+    pitch: usize,
+) {
+    let mut next = 0;
+    while next < columns {
+        // The last block overlaps the one before it, so that no narrow remainder is left.
+        let first = next.min(columns - 4);
+        let mut block = [[0.0; 4]; 4];
+        // SAFETY: `first + 3` is a column.
+        unsafe {
+            for i in 0..4 {
+                for j in 0..4 {
+                    block[i][j] = read::<E>(starts[i], (first + j) as isize * across);
+                }
+            }
+            let block = transposed::<S>(block);
+            for j in 0..4 {
+                out.add((first + j) * pitch).cast::<[f64; 4]>().write(block[j]);
+            }
+        }
+        next += 4;
+    }
+}
+
+#[inline(always)]
+fn transposed<S: Simd>(block: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    if Vector::<S>::LANES >= 4 {
+        use std::arch::x86_64::*;
+        let [a, b, c, d]: [__m256d; 4] = bytemuck::cast(block);
+        // SAFETY: an x86 token with four lanes or more proves that the processor has AVX.
+        return bytemuck::cast(unsafe {
+            let (ab_even, ab_odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+            let (cd_even, cd_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
+            [
+                _mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
+                _mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
+                _mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
+                _mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
+            ]
+        });
+    }
+    std::array::from_fn(|j| std::array::from_fn(|i| block[i][j]))
+}

@@ -1,0 +1,75 @@
+//! Group labels: numbering them, and gathering the rows of each.
+
+use crate::{Error, Result, memory, require, threads};
+use rustc_hash::FxHashMap;
+use std::hash::Hash;
+
+/// Numbers labels of `size` bytes each in order of appearance, and returns the first row of each.
+pub fn number(labels: &[u8], size: usize, codes: &mut [i32]) -> Result<Vec<usize>> {
+    require!(size > 0 && labels.len() == size * codes.len(), "labels and codes differ in length");
+    match size {
+        8 => {
+            number_keys(labels.as_chunks::<8>().0.iter().map(|&key| u64::from_ne_bytes(key)), codes)
+        }
+        _ => number_keys(labels.chunks_exact(size), codes),
+    }
+}
+
+fn number_keys<K: Hash + Eq>(
+    keys: impl Iterator<Item = K>,
+    codes: &mut [i32],
+) -> Result<Vec<usize>> {
+    const BATCH: usize = 4096;
+    let (mut seen, mut first_rows) = (FxHashMap::default(), Vec::new());
+    for (row, (key, code)) in keys.zip(codes).enumerate() {
+        if row % BATCH == 0 {
+            require!(seen.len() + BATCH < i32::MAX as usize, "there are too many distinct labels");
+            seen.try_reserve(BATCH).map_err(|_| Error::OutOfMemory { bytes: 48 * seen.len() })?;
+            memory::reserve(&mut first_rows, BATCH)?;
+            threads::check()?;
+        }
+        *code = *seen.entry(key).or_insert_with(|| {
+            first_rows.push(row);
+            first_rows.len() as i32 - 1
+        });
+    }
+    Ok(first_rows)
+}
+
+/// The rows of each group, in their original order.
+pub struct Grouping {
+    rows: Vec<usize>,
+    ends: Vec<usize>,
+}
+
+impl Grouping {
+    /// Rows with a negative code are in no group.
+    pub fn new(codes: &[i32], groups: usize) -> Result<Self> {
+        let members = || {
+            codes
+                .iter()
+                .enumerate()
+                .filter_map(|(row, &code)| Some((row, usize::try_from(code).ok()?)))
+        };
+        let mut next = memory::zeros::<usize>(groups)?;
+        for (row, group) in members() {
+            require!(group < groups, "row {row} is in group {group}, but there are {groups}");
+            next[group] += 1;
+        }
+        let mut total = 0;
+        for slot in &mut next {
+            total += std::mem::replace(slot, total);
+        }
+        let mut rows = memory::zeros(total)?;
+        for (row, group) in members() {
+            rows[next[group]] = row;
+            next[group] += 1;
+        }
+        Ok(Self { rows, ends: next })
+    }
+
+    pub fn rows(&self, group: usize) -> &[usize] {
+        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.rows[start..self.ends[group]]
+    }
+}

@@ -1,0 +1,267 @@
+//! Inputs, borrowed in whatever form they come and read a tile of rows at a time.
+
+mod dense;
+pub mod labels;
+mod reader;
+pub mod scan;
+mod sparse;
+mod tile;
+mod units;
+
+pub use dense::{Dense, Kind};
+pub use reader::Reader;
+pub use sparse::{Indices, Sparse};
+pub use tile::Tile;
+pub use units::Units;
+
+use crate::{Result, require};
+
+/// A choice of rows.
+#[derive(Clone, Copy, Debug)]
+pub enum Rows<'a> {
+    Span { start: usize, end: usize },
+    List(&'a [usize]),
+}
+
+impl<'a> Rows<'a> {
+    pub fn first(count: usize) -> Self {
+        Self::Span { start: 0, end: count }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Span { start, end } => end - start,
+            Self::List(rows) => rows.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> usize {
+        match self {
+            Self::Span { start, .. } => start + at,
+            Self::List(rows) => rows[at],
+        }
+    }
+
+    /// One past the last row of the table that this reaches.
+    fn end(&self) -> usize {
+        match self {
+            Self::Span { end, .. } => *end,
+            Self::List(rows) => rows.iter().max().map_or(0, |last| last.saturating_add(1)),
+        }
+    }
+
+    /// Consecutive pieces of at most `size` rows.
+    pub fn chunks(self, size: usize) -> impl ExactSizeIterator<Item = Rows<'a>> + Send {
+        (0..self.len().div_ceil(size)).map(move |index| {
+            let (from, to) = (index * size, self.len().min((index + 1) * size));
+            match self {
+                Self::Span { start, .. } => Self::Span { start: start + from, end: start + to },
+                Self::List(rows) => Self::List(&rows[from..to]),
+            }
+        })
+    }
+}
+
+/// Neighbouring columns that are stored together.
+#[derive(Clone, Debug)]
+pub enum Block<'a> {
+    Dense(Dense<'a>),
+    /// One column in pieces, as Arrow keeps it, each with the row at which it ends.
+    Pieces(Vec<(usize, Dense<'a>)>),
+    /// A 0/1 column for each level but the first. A negative code is a missing value.
+    Category {
+        codes: &'a [i32],
+        levels: usize,
+    },
+    Sparse(Sparse<'a>),
+}
+
+impl<'a> Block<'a> {
+    pub fn pieces(pieces: impl IntoIterator<Item = Dense<'a>>) -> Result<Self> {
+        let mut ends = Vec::new();
+        for piece in pieces {
+            require!(piece.columns() == 1, "the pieces of a column must be one-dimensional");
+            ends.push((ends.last().map_or(0, |&(end, _)| end) + piece.rows(), piece));
+        }
+        Ok(Self::Pieces(ends))
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::Dense(dense) => (dense.rows(), dense.columns()),
+            Self::Pieces(pieces) => (pieces.last().map_or(0, |&(end, _)| end), 1),
+            Self::Category { codes, levels } => (codes.len(), levels.saturating_sub(1)),
+            Self::Sparse(sparse) => (sparse.rows(), sparse.columns),
+        }
+    }
+
+    fn rounding(&self) -> f64 {
+        match self {
+            Self::Dense(dense) => dense.kind().rounding(),
+            Self::Pieces(pieces) => {
+                pieces.iter().map(|(_, piece)| piece.kind().rounding()).fold(0.0, f64::max)
+            }
+            Self::Category { .. } => f64::EPSILON,
+            Self::Sparse(sparse) => sparse.rounding,
+        }
+    }
+
+    fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {
+        match self {
+            Self::Dense(dense) => dense.load(rows, out, pitch),
+            Self::Sparse(sparse) => sparse.load(rows, out, pitch),
+            Self::Pieces(pieces) => {
+                let mut done = 0;
+                while done < rows.len() {
+                    let row = rows.get(done);
+                    let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
+                    let run = if let Rows::Span { .. } = rows { rows.len() - done } else { 1 };
+                    let (start, run) = (row + piece.rows() - end, run.min(end - row));
+                    piece.load(Rows::Span { start, end: start + run }, &mut out[done..], pitch);
+                    done += run;
+                }
+            }
+            Self::Category { codes, .. } => {
+                let columns = self.shape().1;
+                (0..columns).for_each(|j| out[j * pitch..][..rows.len()].fill(0.0));
+                for i in 0..rows.len() {
+                    match usize::try_from(codes[rows.get(i)]) {
+                        Ok(0) => {}
+                        Ok(level) if level <= columns => out[(level - 1) * pitch + i] = 1.0,
+                        _ => (0..columns).for_each(|j| out[j * pitch + i] = f64::NAN),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Blocks of columns side by side.
+#[derive(Clone, Debug)]
+pub struct Table<'a> {
+    rows: usize,
+    columns: usize,
+    blocks: Vec<Block<'a>>,
+    /// What to read in place of NaN in each column. Empty when NaN stays NaN.
+    fill: Vec<f64>,
+}
+
+impl<'a> From<Dense<'a>> for Table<'a> {
+    fn from(dense: Dense<'a>) -> Self {
+        let blocks = vec![Block::Dense(dense)];
+        Self { rows: dense.rows(), columns: dense.columns(), blocks, fill: Vec::new() }
+    }
+}
+
+impl<'a> Table<'a> {
+    /// A table with no columns yet.
+    pub fn new(rows: usize) -> Self {
+        Self { rows, columns: 0, blocks: Vec::new(), fill: Vec::new() }
+    }
+
+    pub fn push(&mut self, block: Block<'a>) -> Result<()> {
+        let (rows, columns) = block.shape();
+        require!(rows == self.rows, "a column has {rows} rows, but the table has {}", self.rows);
+        self.columns += columns;
+        self.blocks.extend((columns > 0).then_some(block));
+        Ok(())
+    }
+
+    pub fn set_fill(&mut self, fill: Vec<f64>) -> Result<()> {
+        let (given, columns) = (fill.len(), self.columns);
+        require!(given == columns, "there are {given} fill values for {columns} columns");
+        self.fill = fill;
+        Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The table as one sparse matrix, if that is all it is.
+    pub fn as_sparse(&self) -> Option<&Sparse<'a>> {
+        match (self.blocks.as_slice(), self.fill.is_empty()) {
+            ([Block::Sparse(sparse)], true) => Some(sparse),
+            _ => None,
+        }
+    }
+
+    pub fn is_row_major(&self) -> bool {
+        matches!(self.blocks.as_slice(), [Block::Dense(dense)] if dense.is_row_major())
+    }
+
+    /// The relative rounding of each column's type.
+    pub fn rounding(&self) -> Vec<f64> {
+        let mut rounding = Vec::with_capacity(self.columns);
+        for block in &self.blocks {
+            rounding.resize(rounding.len() + block.shape().1, block.rounding());
+        }
+        rounding
+    }
+
+    /// Copies the chosen rows so that column `j` starts at `out[j * pitch]`.
+    pub fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {
+        let mut column = 0;
+        for block in &self.blocks {
+            block.load(rows, &mut out[column * pitch..], pitch);
+            column += block.shape().1;
+        }
+        for (j, &fill) in self.fill.iter().enumerate() {
+            for value in &mut out[j * pitch..][..rows.len()] {
+                *value = if value.is_nan() { fill } else { *value };
+            }
+        }
+    }
+}
+
+/// Features, targets and weights of equal length, and the rows of them in use.
+#[derive(Clone, Copy)]
+pub struct Data<'a> {
+    pub x: &'a Table<'a>,
+    pub y: &'a Table<'a>,
+    /// Precision weights. A row of weight 0 is absent, whatever it holds.
+    pub weights: Option<&'a Table<'a>>,
+    pub rows: Rows<'a>,
+}
+
+impl<'a> Data<'a> {
+    pub fn new(x: &'a Table<'a>, y: &'a Table<'a>, weights: Option<&'a Table<'a>>) -> Result<Self> {
+        let n = x.rows;
+        require!(y.rows == n, "X has {n} rows, but y has {}", y.rows);
+        if let Some(weights) = weights {
+            require!(weights.rows == n, "X has {n} rows, but sample_weight has {}", weights.rows);
+            require!(weights.columns == 1, "sample_weight must be one-dimensional");
+        }
+        Ok(Self { x, y, weights, rows: Rows::first(n) })
+    }
+
+    /// The same data with only these rows in use.
+    pub fn select(&self, rows: Rows<'a>) -> Result<Self> {
+        let (end, n) = (rows.end(), self.x.rows);
+        require!(end <= n, "row {} was asked for, but X has {n} rows", end - 1);
+        Ok(Self { rows, ..*self })
+    }
+
+    pub fn features(&self) -> usize {
+        self.x.columns
+    }
+
+    pub fn targets(&self) -> usize {
+        self.y.columns
+    }
+
+    /// The columns of `[X y]`.
+    pub fn width(&self) -> usize {
+        self.features() + self.targets()
+    }
+}

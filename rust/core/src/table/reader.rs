@@ -1,0 +1,162 @@
+//! Turns rows of [`Data`] into the tile `√w · [X − c, y − c, 1]` that the kernels work on.
+
+use super::{Data, Rows, Tile, Units};
+use crate::Result;
+use crate::real::{Dd, Real, scaled};
+use crate::simd::{MAX_LANES, Vector, lane_dot};
+use pulp::Simd;
+
+pub struct Reader<'a, T> {
+    data: Data<'a>,
+    units: &'a Units,
+    /// The columns of `[X y]`, then the square roots of the weights.
+    pub tile: Tile<T>,
+    weights: Vec<f64>,
+    /// The rows in the tile that have a weight other than 0.
+    pub present: usize,
+}
+
+impl<'a, T: Real> Reader<'a, T> {
+    pub fn new(data: &Data<'a>, units: &'a Units, rows: usize) -> Result<Self> {
+        let rows = rows.min(data.rows.len());
+        let tile = Tile::new(rows, data.width() + 1)?;
+        let weights = vec![0.0; data.weights.map_or(0, |_| tile.padded_rows())];
+        Ok(Self { data: *data, units, tile, weights, present: 0 })
+    }
+
+    /// A tile height for passes that do little with each value: short enough to stay in cache,
+    /// and long enough to read columns in useful runs.
+    pub fn streaming_rows(data: &Data) -> usize {
+        let least = if data.x.is_row_major() { 32 } else { 64 };
+        (4096 / (data.width() + 1)).next_multiple_of(32).clamp(least, 512)
+    }
+
+    /// The scaled weights of the tile's rows, and 0 for its padding.
+    #[inline(always)]
+    pub fn weights(&self) -> &[f64] {
+        match self.data.weights {
+            Some(_) => &self.weights[..self.tile.padded_rows()],
+            None => self.tile.column(self.data.width()),
+        }
+    }
+
+    /// Loads rows in the reader's units. Absent rows and padding become 0. A negative weight
+    /// leaves NaN in the last column.
+    pub fn read(&mut self, rows: Rows) {
+        let (data, count) = (self.data, rows.len());
+        self.tile.set_rows(count);
+        let (pitch, padded) = (self.tile.pitch(), self.tile.padded_rows());
+        let values = self.tile.values_mut();
+        if padded > count {
+            for column in values.chunks_exact_mut(pitch) {
+                column[padded - MAX_LANES..padded].fill(0.0);
+            }
+        }
+        data.x.load(rows, values, pitch);
+        data.y.load(rows, &mut values[data.features() * pitch..], pitch);
+        self.present = count;
+        match data.weights {
+            Some(weights) => {
+                weights.load(rows, &mut self.weights, 0);
+                self.weights[count..].fill(0.0);
+                with_simd!(|_| self.take_roots());
+            }
+            None => self.tile.column_mut(data.width())[..count].fill(1.0),
+        }
+        for (j, &exponent) in self.units.columns[..data.width()].iter().enumerate() {
+            if exponent != 0 {
+                let scale = scaled(1.0, -exponent);
+                self.tile.column_mut(j).iter_mut().for_each(|value| *value *= scale);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take_roots(&mut self) {
+        let (width, scale) = (self.data.width(), scaled(1.0, -self.units.weight));
+        let (hi, lo) = self.tile.parts_mut(width);
+        let weights = &mut self.weights[..hi.len()];
+        let mut present = 0;
+        for i in 0..hi.len() {
+            present += usize::from(weights[i] != 0.0);
+            weights[i] *= scale;
+            let root = Dd::from(weights[i]).sqrt();
+            hi[i] = root.hi;
+            if T::WIDE {
+                lo[i] = root.lo;
+            }
+        }
+        self.present = present;
+        if present < self.tile.rows() {
+            for j in 0..width {
+                for (value, &weight) in self.tile.column_mut(j).iter_mut().zip(&*weights) {
+                    *value = if weight == 0.0 { 0.0 } else { *value };
+                }
+            }
+        }
+    }
+
+    /// The sum of the logarithms of the weights other than 0, as the user gave them.
+    pub fn log_weight(&self) -> f64 {
+        if self.data.weights.is_none() {
+            return 0.0;
+        }
+        // Adding exponents and multiplying fractions needs one logarithm a tile, not one a row.
+        const FRACTION: u64 = (1 << 52) - 1;
+        let (mut exponents, mut products) = ([0_i64; MAX_LANES], [1.0; MAX_LANES]);
+        with_simd!(|_| for weights in self.weights().chunks_exact(MAX_LANES) {
+            for lane in 0..MAX_LANES {
+                let bits = if weights[lane] == 0.0 { 1.0 } else { weights[lane] }.to_bits();
+                exponents[lane] += (bits >> 52) as i64 - 1023;
+                products[lane] *= f64::from_bits(bits & FRACTION | 1.0_f64.to_bits());
+            }
+        });
+        let exponent =
+            exponents.iter().sum::<i64>() + self.present as i64 * i64::from(self.units.weight);
+        exponent as f64 * std::f64::consts::LN_2 + products.iter().product::<f64>().ln()
+    }
+
+    /// Subtracts each column's own weighted mean, which it writes to `means`, and weighs the rows.
+    pub fn center_on_means(&mut self, means: &mut [f64]) {
+        with_simd!(|simd| {
+            let root = self.tile.column(self.data.width());
+            let share = 1.0 / lane_dot(simd, root, root).sum();
+            for (j, mean) in means.iter_mut().enumerate() {
+                *mean = lane_dot(simd, self.tile.column(j), self.weights()).sum() * share;
+            }
+        });
+        self.center(means);
+    }
+
+    /// Subtracts `shift` and weighs the rows. In double-double the subtraction is exact.
+    pub fn center(&mut self, shift: &[f64]) {
+        with_simd!(|simd| center::<_, T>(simd, &mut self.tile, shift));
+    }
+}
+
+#[inline(always)]
+fn center<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>, shift: &[f64]) {
+    let (pitch, rows, last) = (tile.pitch(), tile.padded_rows(), tile.columns() - 1);
+    let (columns, root) = tile.values_mut().split_at_mut(last * pitch);
+    let (root, low) = (root.as_ptr(), pitch / 2);
+    for (column, &shift) in columns.chunks_exact_mut(pitch).zip(shift) {
+        let (column, shift) = (column.as_mut_ptr(), Vector::splat(simd, -shift));
+        let mut i = 0;
+        while i < rows {
+            // SAFETY: each part of a column holds the padded rows, which are whole vectors.
+            unsafe {
+                let (value, hi) =
+                    (Vector::read(simd, column.add(i)), Vector::read(simd, root.add(i)));
+                if T::WIDE {
+                    let root = Dd { hi, lo: Vector::read(simd, root.add(low + i)) };
+                    let product = Dd::sum(value, shift).loose_mul(root);
+                    product.hi.write(column.add(i));
+                    product.lo.write(column.add(low + i));
+                } else {
+                    ((value + shift) * hi).write(column.add(i));
+                }
+            }
+            i += Vector::<S>::LANES;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The working buffer of every kernel.
+
+use crate::real::{Dd, Real};
+use crate::simd::MAX_LANES;
+use crate::{Result, memory};
+use std::marker::PhantomData;
+
+/// Columns of `T`, each contiguous, aligned to a cache line and padded to whole vectors, so that
+/// kernels run down the rows and no lane is wasted however few columns there are.
+///
+/// A double-double column is its high parts followed, one stride later, by its low parts.
+pub struct Tile<T = f64> {
+    storage: Vec<f64>,
+    start: usize,
+    stride: usize,
+    columns: usize,
+    rows: usize,
+    precision: PhantomData<T>,
+}
+
+impl<T: Real> Tile<T> {
+    pub fn new(rows: usize, columns: usize) -> Result<Self> {
+        // An odd number of cache lines keeps the columns from competing for one cache set.
+        let stride = (rows.div_ceil(MAX_LANES) | 1) * MAX_LANES;
+        let length = (stride * T::PARTS).saturating_mul(columns).saturating_add(MAX_LANES);
+        let storage = memory::zeros::<f64>(length)?;
+        let start = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
+        Ok(Self { storage, start, stride, columns, rows, precision: PhantomData })
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn padded_rows(&self) -> usize {
+        self.rows.next_multiple_of(MAX_LANES)
+    }
+
+    /// The distance from one column to the next.
+    #[inline(always)]
+    pub fn pitch(&self) -> usize {
+        self.stride * T::PARTS
+    }
+
+    /// Uses only the first `rows` rows from now on.
+    #[inline(always)]
+    pub fn set_rows(&mut self, rows: usize) {
+        assert!(rows <= self.stride);
+        self.rows = rows;
+    }
+
+    #[inline(always)]
+    pub fn values(&self) -> &[f64] {
+        &self.storage[self.start..][..self.columns * self.pitch()]
+    }
+
+    #[inline(always)]
+    pub fn values_mut(&mut self) -> &mut [f64] {
+        let length = self.columns * self.pitch();
+        &mut self.storage[self.start..][..length]
+    }
+
+    /// The high parts of a column, padding included.
+    #[inline(always)]
+    pub fn column(&self, j: usize) -> &[f64] {
+        &self.storage[self.start + j * self.pitch()..][..self.padded_rows()]
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, j: usize) -> &mut [f64] {
+        let (at, rows) = (self.start + j * self.pitch(), self.padded_rows());
+        &mut self.storage[at..][..rows]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize, column: usize) -> T {
+        let at = self.start + column * self.pitch() + row;
+        let lo = if T::WIDE { self.storage[at + self.stride] } else { 0.0 };
+        T::from_dd(Dd { hi: self.storage[at], lo })
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, row: usize, column: usize, value: T) {
+        let at = self.start + column * self.pitch() + row;
+        self.storage[at] = value.to_f64();
+        if T::WIDE {
+            self.storage[at + self.stride] = value.to_dd().lo;
+        }
+    }
+
+    /// The high and low parts of a column. The low parts are empty in an `f64` tile.
+    #[inline(always)]
+    pub fn parts(&self, j: usize) -> (&[f64], &[f64]) {
+        let (hi, lo) = self.values()[j * self.pitch()..][..self.pitch()].split_at(self.stride);
+        (&hi[..self.padded_rows()], if T::WIDE { &lo[..self.padded_rows()] } else { lo })
+    }
+
+    #[inline(always)]
+    pub fn parts_mut(&mut self, j: usize) -> (&mut [f64], &mut [f64]) {
+        let (pitch, stride, rows) = (self.pitch(), self.stride, self.padded_rows());
+        let (hi, lo) = self.values_mut()[j * pitch..][..pitch].split_at_mut(stride);
+        (&mut hi[..rows], if T::WIDE { &mut lo[..rows] } else { lo })
+    }
+}
