@@ -1,0 +1,187 @@
+"""What every fitted linear model can do: predict, score, and name its coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from . import _plumbfit
+from ._inputs.arrays import Array, as_real, as_targets, as_weights, check_aligned
+from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
+from ._inputs.features import Features, Table, listed
+from ._inputs.schema import Schema
+from ._moments import Moments
+from ._solving import warn_if_doubtful
+from .metrics import r2_score
+
+MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a fit knew beyond the numbers. Later changes of parameters do not alter it."""
+
+    schema: Schema
+    target_names: tuple[str, ...]
+    missing: str = "raise"
+    n_dropped: int = 0
+    cov_type: str = "classical"
+    n_clusters: int = 0
+
+
+class SchemaMixin:
+    """The names and errors that scikit-learn expects of anything fitted to columns."""
+
+    @property
+    def _schema(self) -> Schema:
+        raise NotImplementedError
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._schema.text_names:
+            raise AttributeError("feature_names_in_ is set only by a frame with string names")
+        return np.array(self._schema.names, dtype=object)
+
+
+class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
+    fit_intercept: bool
+    missing: str
+    coef_: Array
+    intercept_: Any
+    _solution: _plumbfit.Solution | None = None
+    # A fit to plain arrays leaves this None, as building one would cost as much as a small fit.
+    _context: Context | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
+        tags.target_tags.multi_output = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_") and hasattr(self, "intercept_")
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
+        options = {"missing": self.missing, "intercept": self.fit_intercept, **options}
+        return prepare(
+            X, y, sample_weight, owner=type(self).__name__, advice=MISSING_ADVICE, **options
+        )
+
+    def _store(
+        self, solution: _plumbfit.Solution, context: Context, flat: bool, warn: bool = True
+    ) -> None:
+        # Warnings come first: where they are errors, the model must stay as it was.
+        if warn:
+            warn_if_doubtful(solution, context.schema.terms)
+        self.coef_, self.intercept_ = solution.coefficients(flat)
+        self._solution, self._context = solution, context
+        self.n_features_in_ = context.schema.width
+
+    def _context_of(self, data: Dataset, **details: Any) -> Context:
+        return Context(data.schema, data.target_names, self.missing, data.n_dropped, **details)
+
+    def _predictor(self) -> _plumbfit.Solution:
+        """The fit, or else the coefficients that have been assigned since."""
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        slopes = np.atleast_2d(as_real(self.coef_, "coef_"))
+        intercepts = np.zeros(len(slopes)) + as_real(self.intercept_, "intercept_")
+        if self._solution and self._solution.has_coefficients(slopes, intercepts):
+            return self._solution
+        return _plumbfit.Solution.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
+
+    @property
+    def _fit(self) -> _plumbfit.Solution:
+        if self._solution is None:
+            raise self._not_fitted()
+        return self._solution
+
+    @property
+    def _details(self) -> Context:
+        if self._context is not None:
+            return self._context
+        model = self._predictor()
+        return Context(Schema(model.features), default_target_names(model.targets))
+
+    @property
+    def _schema(self) -> Schema:
+        return self._details.schema
+
+    @property
+    def _flat(self) -> bool:
+        return np.ndim(self.coef_) == 1
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient in `coef_`."""
+        return self._schema.terms
+
+    @property
+    def moments_(self) -> Moments:
+        """The summary of the rows that were fitted."""
+        if (core := self._fit.moments) is None:
+            raise AttributeError("this fit kept no moments: it had many more columns than rows")
+        details = self._details
+        return Moments(core, details.schema, details.target_names, self._flat, details.n_dropped)
+
+    def coefficient(self, name: str) -> Any:
+        """The coefficient of a term, as a float or one for each target."""
+        terms = self.terms_
+        if str(name) not in terms:
+            if name == "intercept":
+                return self.intercept_
+            raise KeyError(
+                f"there is no term {name!r}; the terms are {listed([*map(repr, terms)])}"
+            )
+        return self.coef_[..., terms.index(str(name))][()]
+
+    def _read(self, X: Any) -> tuple[Features, Table]:
+        features = self._schema.read(X, type(self).__name__)
+        check_size(features)
+        present = None
+        if self._details.missing == "drop" and not self._schema.is_numeric:
+            # A row that predicts NaN anyway may hold a category that the fit never saw.
+            present = _plumbfit.flag_rows(features.gaps(), None)[0] == 0
+        return features, self._schema.encode(features, present)
+
+    def _settle_gaps(self, features: Features, results: Array) -> Array:
+        """Apply the policy for missing values to results that are not all finite."""
+        missing = self._details.missing
+        if error := features.value_error(None, missing != "raise"):
+            raise error
+        if missing == "drop":
+            results[_plumbfit.flag_rows(features.gaps(), None)[0] != 0] = np.nan
+        return results
+
+    def predict(self, X: Any) -> Array:
+        """Predict for X of shape (n, p). The result has shape (n,) or (n, targets).
+
+        A frame's columns are matched by name, and others are ignored. A row with a missing value
+        predicts NaN under `missing="drop"`.
+        """
+        solution, context = self._solution, self._context
+        if solution is not None and (context is None or context.schema.is_numeric):
+            predictions = solution.predict_plain(X, self.coef_, self.intercept_)
+            if predictions is not None:
+                return predictions
+        model = self._predictor()
+        features, table = self._read(X)
+        predictions, finite = model.predict(table, self._flat)
+        settled = finite and not features.lacks_labels
+        return predictions if settled else self._settle_gaps(features, predictions)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, leaving out the rows that a fit would drop."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        predictions, targets = self.predict(X), as_targets(y, "y")
+        weights = as_weights(sample_weight, len(targets))
+        if self._details.missing != "raise" and len(targets) == len(predictions):
+            complete = ~np.isnan(np.column_stack([targets, predictions])).any(axis=1)
+            weights = complete if weights is None else weights * complete
+        return r2_score(targets, predictions, sample_weight=weights)

@@ -1,0 +1,109 @@
+"""Single arguments as real NumPy arrays, without a copy where the core can read them as they are."""
+
+import numbers
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
+
+
+def is_frame_like(values: Any) -> bool:
+    """Whether this is a frame or series, judged without importing any frame library."""
+    return type(values) is not np.ndarray and any(
+        base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(values).__mro__
+    )
+
+
+def is_sparse(values: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(values)
+
+
+def is_dask(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
+def to_seconds(values: Array) -> Array:
+    """Durations in seconds, and times in seconds since 1970. NaT becomes NaN."""
+    if values.dtype.kind == "M":
+        unit = np.promote_types(values.dtype, "datetime64[s]")
+        values = values.astype(unit, copy=False) - np.datetime64(0, "s")
+    return values / np.timedelta64(1, "s")
+
+
+def as_real(values: Any, name: str) -> Array:
+    """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
+    if type(values) is not np.ndarray:
+        if is_frame_like(values):
+            from .frames import numbers_of
+
+            return numbers_of(values, name)
+        if is_sparse(values):
+            raise TypeError(f"{name} cannot be sparse; pass {name}.toarray()")
+        if np.ma.is_masked(values):
+            return np.where(values.mask, np.nan, as_real(np.asarray(values.data), name))
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    kind = values.dtype.kind
+    if kind in "fiub":
+        return values if values.dtype.itemsize <= 8 else values.astype(np.float64)
+    if kind in "Mm":
+        return to_seconds(values)
+    if kind == "c" or (kind == "O" and any(map(_is_complex, set(map(type, values.flat))))):
+        raise ValueError(f"Complex data not supported: {name} must be real")
+    if kind != "O":
+        raise ValueError(f"{name} must hold numbers, but its dtype is {values.dtype}")
+    try:
+        return values.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        category = TypeError if isinstance(error, TypeError) else ValueError
+        raise category(f"{name} must hold numbers: {error}") from None
+
+
+def _is_complex(kind: type) -> bool:
+    return issubclass(kind, numbers.Complex) and not issubclass(kind, numbers.Real)
+
+
+def as_targets(values: Any, name: str) -> Array:
+    """An array of shape (n,) or (n, targets)."""
+    array = as_real(values, name)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must have 1 or 2 dimensions, but has shape {array.shape}")
+    return array
+
+
+def as_weights(values: Any, rows: int) -> Array | None:
+    """A weight for each row. The core checks their values as it reads them."""
+    if values is None:
+        return None
+    weights = as_real(values, "sample_weight")
+    if weights.ndim == 0:
+        return np.broadcast_to(weights, rows)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must have 1 dimension, but has shape {weights.shape}")
+    if len(weights) != rows:
+        raise ValueError(f"there are {rows} rows, but sample_weight has {len(weights)}")
+    return weights
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse pandas objects whose indexes differ, since rows are paired by position."""
+    pandas = sys.modules.get("pandas")
+    kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
+    indexes = [(name, value.index) for name, value in arguments.items() if isinstance(value, kinds)]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if len(index) == len(first) and not index.equals(first):
+            pairs = enumerate(zip(first, index, strict=True))
+            row, (ours, theirs) = next(((i, p) for i, p in pairs if p[0] != p[1]), (0, ("", "")))
+            raise ValueError(
+                f"{first_name} and {name} have different indexes: row {row} is {ours!r} in "
+                f"{first_name} and {theirs!r} in {name}. Align them with .loc, or pass "
+                f"{name}.to_numpy() to pair the rows by position"
+            )

@@ -1,0 +1,236 @@
+"""X, y and the weights of one call, checked and coded, with missing values dealt with."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import _plumbfit
+from ..exceptions import NotFiniteError
+from .arrays import Array, as_targets, as_weights, check_aligned, is_frame_like, is_sparse
+from .features import INFINITE, Features, Table, listed, matrix_table, read_features
+from .frames import wrap
+from .schema import Schema
+
+MISSING_POLICIES = ("raise", "drop", "mean")
+LATE_CATEGORY = (
+    ". A stream's levels are fixed by its first chunk: give the column a dtype that lists them "
+    "all, such as pandas.CategoricalDtype or polars.Enum"
+)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed([*map(repr, choices)])}, not {value!r}")
+
+
+def check_size(features: Features) -> None:
+    shape = (features.rows, features.width)
+    for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"X is empty: it has 0 {what} (shape={shape}) while a minimum of 1 is required."
+            )
+
+
+def check_weights(weights: Array) -> None:
+    """Check weights that are about to be altered, or used outside the core."""
+    bad = ~((weights >= 0) & (weights < np.inf))
+    if bad.any():
+        value = weights[bad.argmax()]
+        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "a negative value"
+        raise ValueError(f"sample_weight contains {what} at row {bad.argmax()}: {value}")
+
+
+def training_means(table: Table, weights: Array | None, terms: Sequence[str]) -> tuple[float, ...]:
+    """What mean imputation fills each column with."""
+    means = _plumbfit.observed_means(table, weights)
+    if empty := [repr(term) for term, mean in zip(terms, means, strict=True) if np.isnan(mean)]:
+        raise ValueError(f"there is no value to take the mean of in column {listed(empty)}")
+    return tuple(means)
+
+
+def _target_names(y: Any, count: int) -> tuple[str, ...]:
+    if is_frame_like(y):
+        names = getattr(wrapped := wrap(y, "y"), "columns", None) or [wrapped.name or "y"]
+        return tuple(map(str, names))
+    return default_target_names(count)
+
+
+def default_target_names(count: int) -> tuple[str, ...]:
+    return ("y",) if count == 1 else tuple(f"y{t}" for t in range(count))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What the core needs for a fit. Dropped rows stay in place, with a weight of 0."""
+
+    x: Table
+    y: Array
+    weights: Array | None
+    schema: Schema
+    features: Features
+    target_names: tuple[str, ...]
+    dropped: Array | None = None  # The flags of the rows, where any was dropped.
+    advice: str = ""
+
+    @property
+    def rows(self) -> int:
+        return self.features.rows
+
+    @property
+    def n_dropped(self) -> int:
+        return 0 if self.dropped is None else int(np.count_nonzero(self.dropped))
+
+    @property
+    def present(self) -> Array | None:
+        return None if self.weights is None else self.weights != 0
+
+    @property
+    def is_wide(self) -> bool:
+        return _plumbfit.is_wide(self.rows, self.x.shape[1])
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Restate the core's report of a value that is not finite, with names and counts."""
+        try:
+            yield
+        except NotFiniteError:
+            raise self.value_error() from None
+
+    def value_error(self) -> NotFiniteError:
+        error = self.features.value_error(self.weights, self.schema.fill is not None)
+        if error is None:
+            targets = Features(self.rows, self.y.reshape(self.rows, -1), names=self.target_names)
+            error = targets.value_error(self.weights, False, "y")
+        assert error is not None
+        advice = "" if "infinity" in str(error) else self.advice
+        return NotFiniteError(f"{error}{advice}", error.argument, error.row, error.column)
+
+    def moments(
+        self, span: tuple[int, int] | None = None, rows: Array | None = None
+    ) -> _plumbfit.Moments:
+        rows = None if rows is None else np.ascontiguousarray(rows, np.uintp)
+        with self.explained():
+            return _plumbfit.Moments.from_data(self.x, self.y, self.weights, span, rows)
+
+    def only(self, rows: Array) -> "Dataset":
+        """The same data with all but these rows absent. A row given twice counts twice."""
+        counts = np.bincount(rows, minlength=self.rows)
+        return replace(self, weights=counts if self.weights is None else counts * self.weights)
+
+    def transposed(self) -> tuple[Table, Array, Array | None]:
+        """X with a row for each term, y and the weights, without the absent rows."""
+        matrix, y, weights = self.features.matrix, self.y, self.weights
+        fill = self.schema.fill
+        if isinstance(self.x, np.ndarray):
+            matrix = self.x.T
+        elif is_sparse(matrix):
+            matrix = matrix.T.tocsr(copy=True)
+            if fill is not None:
+                fills = np.repeat(fill, np.diff(matrix.indptr))
+                matrix.data = np.where(np.isnan(matrix.data), fills, matrix.data)
+        else:
+            matrix = self.x.transposed()
+        if weights is not None and not (present := weights != 0).all():
+            check_weights(weights)
+            if not present.any():
+                raise ValueError("there are no rows to fit, or every sample_weight is zero")
+            matrix, y, weights = matrix[:, present], y[present], weights[present]
+        return matrix_table(matrix), y, weights
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    missing: str = "raise",
+    intercept: bool = True,
+    schema: Schema | None = None,
+    stream: bool = False,
+    allow_1d: bool = False,
+    drop_infinite: bool = False,
+    owner: str = "the model",
+    advice: str = "",
+) -> Dataset:
+    """Read the arguments of a fit, learning a schema unless one is given.
+
+    A `stream` chunk may be empty, and keeps every level that a categorical dtype lists.
+    `advice` is added to the error for a missing value.
+    """
+    check_choice("missing", missing, MISSING_POLICIES)
+    check_choice("fit_intercept", intercept, (True, False))
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    if schema is None:
+        features = read_features(X, allow_1d=allow_1d)
+    else:
+        features = schema.read(X, owner, allow_extra=not stream, allow_1d=allow_1d)
+    if not (stream and features.width):
+        check_size(features)
+    targets = as_targets(y, "y")
+    if len(targets) != features.rows:
+        raise ValueError(f"X has {features.rows} rows, but y has {len(targets)}")
+    if targets.shape[1:] == (0,):
+        raise ValueError("y has no columns; at least 1 is required")
+    weights, dropped = as_weights(sample_weight, features.rows), None
+    check_aligned(X=X, y=y, sample_weight=sample_weight)
+    if missing != "raise":
+        weights, dropped = _drop(features, targets, weights, missing, drop_infinite, stream)
+    present = None if weights is None or not features.columns else weights != 0
+    learning = schema is None
+    if schema is None:
+        schema = Schema.learn(
+            features,
+            present,
+            intercept=intercept,
+            missing_level=missing == "mean",
+            keep_unused=stream,
+        )
+    x = schema.encode(features, present, LATE_CATEGORY if stream else "")
+    if missing == "mean" and learning:
+        schema = replace(schema, fill=training_means(x, weights, schema.terms))
+        x = schema.encode(features, present)
+    names = _target_names(y, targets.shape[1] if targets.ndim == 2 else 1)
+    data = Dataset(x, targets, weights, schema, features, names, dropped, advice)
+    # A category of one level has no term in which the core would notice a gap.
+    if missing == "raise" and features.lacks_labels and features.value_error(weights, False):
+        raise data.value_error()
+    return data
+
+
+def _drop(
+    features: Features,
+    targets: Array,
+    weights: Array | None,
+    missing: str,
+    drop_infinite: bool,
+    may_drop_all: bool,
+) -> tuple[Array | None, Array | None]:
+    """Weights that leave out the incomplete rows, and the flags of those rows."""
+    if weights is not None:
+        check_weights(weights)
+        if not (weights.any() or may_drop_all or drop_infinite):
+            raise ValueError("every sample_weight is zero")
+    flags, _ = _plumbfit.flag_rows(targets, weights)
+    counts: list[int] = []
+    if missing == "drop":
+        feature_flags, counts = _plumbfit.flag_rows(features.gaps(), weights)
+        flags |= feature_flags
+    if not drop_infinite:
+        flags &= ~np.uint8(INFINITE)
+    if not flags.any():
+        return weights, None
+    weights = flags == 0 if weights is None else np.where(flags, 0, weights)
+    if not (weights.any() or drop_infinite or may_drop_all):
+        worst = [j for j in np.argsort(counts)[::-1] if counts[j]]
+        each = [f"{counts[j]} in {features.describe(j)}" for j in worst]
+        cause = f"missing: {listed(each, 10)}" if each else "y is missing in every row"
+        raise ValueError(
+            f"none of the {features.rows} rows is complete ({cause}). "
+            'Drop the emptiest columns, or pass missing="mean"'
+        )
+    return weights, flags

@@ -1,0 +1,180 @@
+"""Ordinary and weighted least squares, with inference."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import Array, as_weights, check_aligned
+from ._inputs.dataset import Dataset, check_choice, check_weights
+from ._inputs.labels import number_labels
+from ._inputs.schema import Schema
+from ._plumbfit import fit_plain
+from ._solving import Objective, solve, warn_if_doubtful
+from ._streaming import StreamingModel
+from ._summary import Summaries, Summary, summarize, t_quantile
+from .exceptions import NotFiniteError
+
+COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
+
+
+class LinearRegression(StreamingModel):
+    """Least squares that is accurate whatever the units, offsets or dtype.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    positive : bool
+        Keep every coefficient but the intercept at 0 or above. There are then no standard errors.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}
+        The covariance behind standard errors, tests and intervals.
+    missing : {"raise", "drop", "mean"}
+        Refuse missing values, leave their rows out, or fill them with the training means.
+
+    Attributes
+    ----------
+    coef_, stderr_ : arrays of shape (p,) or (targets, p)
+        A standard error is NaN where the data does not determine the coefficient.
+    intercept_, intercept_stderr_ : floats, or arrays of shape (targets,)
+    terms_ : list of str
+        The name of each coefficient. A categorical column has several.
+    rank_ : int
+    condition_number_ : float
+        Both are of X, scaled to unit norm and centred if there is an intercept.
+    """
+
+    def __init__(
+        self,
+        fit_intercept: bool = True,
+        positive: bool = False,
+        cov_type: str = "classical",
+        missing: str = "raise",
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.positive = positive
+        self.cov_type = cov_type
+        self.missing = missing
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None
+    ) -> "LinearRegression":
+        """Fit X of shape (n, p) to y of shape (n,) or (n, targets).
+
+        X may be an array, a sparse matrix or a frame. `sample_weight` holds precision weights, and
+        a row of weight 0 is absent. `clusters` labels the rows for `cov_type="cluster"`.
+        """
+        ordinary = self.cov_type == "classical" and self.missing == "raise"
+        if ordinary and self.positive is False and clusters is None:
+            try:
+                fitted = fit_plain(X, y, sample_weight, self.fit_intercept)
+            except (NotFiniteError, TypeError):
+                fitted = None  # The general path explains what is wrong.
+            if fitted is not None:
+                if not fitted[4]:
+                    warn_if_doubtful(fitted[0], Schema(fitted[3]).terms)
+                self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
+                self._context = None
+                return self
+        objective = self._objective()
+        if (self.cov_type == "cluster") != (clusters is not None):
+            raise ValueError('cov_type="cluster" and the clusters argument of fit go together')
+        check_aligned(X=X, clusters=clusters)
+        data = self._prepare(X, y, sample_weight)
+        codes = None if clusters is None else _cluster_codes(clusters, data)
+        solution = solve(data, objective)
+        if self.cov_type != "classical" and solution.has_inference:
+            solution = solution.with_sandwich(data.x, data.y, data.weights, self.cov_type, codes)
+        context = self._context_of(
+            data, cov_type=self.cov_type, n_clusters=codes[1] if codes else 0
+        )
+        self._store(solution, context, data.y.ndim == 1)
+        return self
+
+    def _objective(self) -> Objective:
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+        check_choice("positive", self.positive, (True, False))
+        check_choice("cov_type", self.cov_type, COV_TYPES)
+        if self.positive and self.cov_type != "classical":
+            raise ValueError("positive=True gives no standard errors, so it takes no cov_type")
+        return Objective(bool(self.fit_intercept), 0.0, bool(self.positive))
+
+    def _check_one_pass(self) -> None:
+        super()._check_one_pass()
+        self._objective()
+        if self.cov_type != "classical":
+            raise ValueError(
+                f"cov_type={self.cov_type!r} needs a second pass over the rows, which a stream "
+                'cannot give. Use fit (a memory-mapped array works), or cov_type="classical"'
+            )
+
+    def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
+        return moments.solve(*self._objective())
+
+    @property
+    def stderr_(self) -> Array:
+        errors = self._fit.standard_errors()[:, :-1]
+        return errors[0] if self._flat else errors
+
+    @property
+    def intercept_stderr_(self) -> Any:
+        errors = self._fit.standard_errors()[:, -1]
+        return float(errors[0]) if self._flat else errors
+
+    @property
+    def rank_(self) -> int:
+        return self._fit.rank
+
+    @property
+    def condition_number_(self) -> float:
+        return self._fit.condition()
+
+    def _unaltered_fit(self) -> _plumbfit.Solution:
+        if self._predictor() is not self._fit:
+            raise ValueError("coef_ or intercept_ has been changed since the fit; fit again")
+        return self._fit
+
+    def _fit_with_covariance(self) -> _plumbfit.Solution:
+        solution = self._unaltered_fit()
+        if not solution.has_inference:
+            raise ValueError(
+                "this model has no covariance: it has positive=True, or more columns than rows"
+            )
+        return solution
+
+    def _test_freedom(self) -> int:
+        clusters = self._details.n_clusters
+        return clusters - 1 if clusters else self._fit.residual_freedom
+
+    def summary(self, level: float = 0.95) -> Summary | Summaries:
+        """The coefficient table and the statistics of the fit; one for each target if y is 2-D."""
+        parts = summarize(self._unaltered_fit(), self._details, self._test_freedom(), level)
+        return parts[0] if len(parts) == 1 else Summaries(parts)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
+    ) -> Array:
+        """Lower and upper limits for each row, of shape (n, 2) or (n, targets, 2).
+
+        `kind` is "prediction" for a new observation, whose precision weight is `sample_weight`
+        (1 by default), or "confidence" for the mean.
+        """
+        check_choice("kind", kind, ("prediction", "confidence"))
+        solution, quantile = self._fit_with_covariance(), t_quantile(level, self._test_freedom())
+        check_aligned(X=X, sample_weight=sample_weight)
+        features, table = self._read(X)
+        if (weights := as_weights(sample_weight, features.rows)) is not None:
+            check_weights(weights)
+            weights = np.require(weights, np.float64, "CA")
+        limits = solution.intervals(table, quantile, kind == "prediction", weights)
+        if features.lacks_labels or not np.isfinite(limits).all():
+            limits = self._settle_gaps(features, limits)
+        return limits[:, 0] if self._flat else limits
+
+
+def _cluster_codes(clusters: Any, data: Dataset) -> tuple[Array, int]:
+    """Each row's cluster, and how many clusters have a row that is present."""
+    present = data.present
+    labels, codes = number_labels(clusters, "clusters", data.rows, present)
+    return codes, len(labels) if present is None else int(
+        np.count_nonzero(np.bincount(codes[present]))
+    )

@@ -1,0 +1,127 @@
+"""Many small regressions at once: one for each group, or for each window."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import Array, check_aligned
+from ._inputs.dataset import Dataset, prepare
+from ._inputs.features import INFINITE
+from ._inputs.frames import to_frame
+from ._inputs.labels import number_labels
+from ._solving import check_number
+
+_STATUSES = np.array([*_plumbfit.STATUS_NAMES, "infinite"], dtype=object)
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """A row of results for each group or window.
+
+    `coef` and `stderr` have a column for each of `terms`. `n_rows` counts the rows used, which
+    leaves out those with a missing value or a weight of 0. `status` is one of:
+
+    - "ok"
+    - "inaccurate": the condition number is past 1e9, and fewer than 12 digits may be right
+    - "too_few_rows", "dependent" (columns), "infinite" (a value) or "out_of_range" (a
+      coefficient), for all of which the estimates are NaN
+    """
+
+    coef: Array
+    intercept: Array
+    stderr: Array
+    intercept_stderr: Array
+    r2: Array
+    n_rows: Array
+    status: Array
+    terms: list[str]
+    groups: Array | None = None
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The results as a "pandas", "polars" or "pyarrow" frame."""
+        columns: list[tuple[str, Any]] = [] if self.groups is None else [("group", self.groups)]
+        columns += [(name, getattr(self, name)) for name in ("status", "n_rows", "r2", "intercept")]
+        columns += [
+            *zip(self.terms, self.coef.T, strict=True),
+            ("intercept_stderr", self.intercept_stderr),
+        ]
+        columns += zip((f"{term}_stderr" for term in self.terms), self.stderr.T, strict=True)
+        return to_frame(columns, backend)
+
+
+def _prepare(X: Any, y: Any, sample_weight: Any, intercept: bool) -> Dataset:
+    data = prepare(
+        X, y, sample_weight, missing="drop", intercept=intercept, allow_1d=True, drop_infinite=True
+    )
+    if len(data.target_names) != 1:
+        raise ValueError(f"y must be one target, but has shape {data.y.shape}")
+    return data
+
+
+def _fits(records: Array, data: Dataset, infinite: Any, groups: Array | None = None) -> Fits:
+    """Split the core's records, blanking those that `infinite` selects."""
+    if infinite is not None:
+        records[infinite, :-2], records[infinite, -1] = np.nan, len(_STATUSES) - 1
+    p = data.x.shape[1]
+    return Fits(
+        coef=records[:, :p],
+        intercept=records[:, p],
+        stderr=records[:, p + 1 : 2 * p + 1],
+        intercept_stderr=records[:, 2 * p + 1],
+        r2=records[:, -3],
+        n_rows=records[:, -2].astype(np.int64),
+        status=_STATUSES.take(records[:, -1].astype(np.intp)),
+        terms=data.schema.terms,
+        groups=groups,
+    )
+
+
+def fit_groups(
+    X: Any, y: Any, groups: Any, sample_weight: Any = None, *, fit_intercept: bool = True
+) -> Fits:
+    """Fit each group of rows on its own. The results follow the sorted labels, `Fits.groups`."""
+    check_aligned(X=X, y=y, groups=groups)
+    data = _prepare(X, y, sample_weight, fit_intercept)
+    present = data.present
+    labels, codes = number_labels(groups, "groups", data.rows, present)
+    infinite = None if data.dropped is None else codes[(data.dropped >= INFINITE) & (codes >= 0)]
+    used = codes if present is None else np.where(present, codes, np.int32(-1))
+    records = _plumbfit.fit_groups(
+        data.x, data.y, data.weights, used, len(labels), bool(fit_intercept)
+    )
+    return _fits(records, data, infinite, labels)
+
+
+def fit_rolling(
+    X: Any,
+    y: Any,
+    window: int | None,
+    sample_weight: Any = None,
+    *,
+    min_rows: int | None = None,
+    fit_intercept: bool = True,
+) -> Fits:
+    """Fit, for each row, the last `window` rows up to and including it; all of them if None.
+
+    Rows before the first full window get NaN. `min_rows` lets shorter windows at the start be
+    fitted too, or makes an expanding window wait.
+    """
+    if window is not None:
+        check_number("window, unless None,", window, least=1, whole=True)
+    if min_rows is not None:
+        check_number("min_rows", min_rows, least=1, whole=True)
+        if window is not None and min_rows > window:
+            raise ValueError(f"min_rows={min_rows} is more than window={window}")
+    data = _prepare(X, y, sample_weight, fit_intercept)
+    length, least = min(window or data.rows, data.rows), min(min_rows or window or 1, data.rows + 1)
+    records = _plumbfit.fit_rolling(
+        data.x, data.y, data.weights, length, least, bool(fit_intercept)
+    )
+    infinite = None
+    if data.dropped is not None:
+        rows = np.arange(data.rows)
+        last_seen = np.maximum.accumulate(np.where(data.dropped >= INFINITE, rows, -length))
+        infinite = rows - last_seen < length
+    return _fits(records, data, infinite)

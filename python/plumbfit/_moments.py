@@ -1,0 +1,125 @@
+"""The mergeable summary that every model is computed from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import Array, as_real
+from ._inputs.dataset import LATE_CATEGORY, Dataset, check_choice, prepare
+from ._inputs.features import listed
+from ._inputs.schema import Schema
+
+
+def check_streamable(missing: Any) -> None:
+    if missing == "mean":
+        raise ValueError(
+            'missing="mean" needs the means before the first row is used, which a stream cannot '
+            'give. Use missing="drop", or fill the gaps first'
+        )
+    check_choice("missing", missing, ("raise", "drop"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """The total weight, means and centred cross-products of `[X y]`, in double-double.
+
+    Build one with `from_data`, merge them with `+` or `sum`, and fit one with an estimator's
+    `fit_moments`. Its size depends on the columns alone, and it is immutable and picklable.
+    """
+
+    _core: _plumbfit.Moments
+    _schema: Schema
+    _target_names: tuple[str, ...]
+    _flat: bool  # Whether y had one dimension.
+    n_dropped: int = 0
+
+    @classmethod
+    def from_data(
+        cls, X: Any, y: Any, sample_weight: Any = None, *, missing: str = "raise"
+    ) -> "Moments":
+        """Summarise X of shape (n, p) and y of shape (n,) or (n, targets). n may be 0."""
+        check_streamable(missing)
+        return cls._of(prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments"))
+
+    @classmethod
+    def _of(cls, data: Dataset) -> "Moments":
+        return cls(data.moments(), data.schema, data.target_names, data.y.ndim == 1, data.n_dropped)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        self._check_same_columns(other)
+        core, dropped = self._core.merged(other._core), self.n_dropped + other.n_dropped
+        return Moments(core, self._schema, self._target_names, self._flat, dropped)
+
+    def __radd__(self, other: Any) -> "Moments":
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def _check_same_columns(self, other: "Moments") -> None:
+        ours, theirs = self._schema, other._schema
+        if ours.names != theirs.names or ours.width != theirs.width:
+            first, second = (
+                listed(s.names) if s.names else f"{s.width} unnamed" for s in (ours, theirs)
+            )
+            raise ValueError(f"cannot merge moments of different columns: ({first}) and ({second})")
+        for own, column in zip(ours.columns, theirs.columns, strict=True):
+            if own != column:
+                first, second = (listed([*map(repr, c.levels)]) or c.kind for c in (own, column))
+                raise ValueError(
+                    f"cannot merge moments whose column {own.name!r} differs: ({first}) and "
+                    f"({second}){LATE_CATEGORY if own.kind == column.kind else ''}"
+                )
+        if ours.fill != theirs.fill:
+            raise ValueError("cannot merge moments whose missing values were filled differently")
+        own_names, names = self._target_names, other._target_names
+        unnamed = any(
+            n in (("y",), tuple(f"y{t}" for t in range(len(n)))) for n in (own_names, names)
+        )
+        if len(own_names) != len(names) or (own_names != names and not unnamed):
+            raise ValueError(
+                f"cannot merge moments of different targets: ({listed(own_names)}) and ({listed(names)})"
+            )
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows with a weight other than 0."""
+        return self._core.shape[0]
+
+    @property
+    def total_weight(self) -> float:
+        return self._core.weight
+
+    @property
+    def terms(self) -> list[str]:
+        """The name of each coefficient that a model of these columns has."""
+        return self._schema.terms
+
+    @property
+    def means(self) -> Array:
+        """The weighted mean of each term, and then of each target."""
+        return np.array(self._core.means)
+
+    def _loss(self, coef: Any, intercept: Any) -> Array:
+        _, features, targets = self._core.shape
+        if targets != 1:
+            raise ValueError(f"the MSE at given weights needs one target, but there are {targets}")
+        slopes, offsets = np.atleast_1d(as_real(coef, "coef")), as_real(intercept, "intercept")
+        if slopes.shape[-1] != features:
+            raise ValueError(f"coef has {slopes.shape[-1]} values, but X has {features} features")
+        points = np.empty((*np.broadcast_shapes(slopes.shape[:-1], offsets.shape), features + 1))
+        points[..., :-1], points[..., -1] = slopes, offsets
+        return self._core.loss(0, points.ravel()).reshape(*points.shape[:-1], features + 2)
+
+    def mse(self, coef: Any, intercept: Any = 0.0) -> Any:
+        """The mean squared error at `coef` of shape (..., p) and `intercept` of shape (...)."""
+        return self._loss(coef, intercept)[..., 0][()]
+
+    def gradient(self, coef: Any, intercept: Any = 0.0) -> Array:
+        """The gradient of `mse`, of shape (..., p + 1): the coefficients' and then the intercept's."""
+        return self._loss(coef, intercept)[..., 1:]
+
+    def __repr__(self) -> str:
+        rows, features, targets = self._core.shape
+        return f"Moments(rows={rows}, features={features}, targets={targets})"

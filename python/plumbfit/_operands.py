@@ -1,0 +1,51 @@
+"""Conversions for `solve`, `inv` and `matmul`, which call here for all but plain floats."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import Array, as_real
+
+
+def _operand(values: Any, name: str, dimensions: tuple[int, ...]) -> Array:
+    array = as_real(values, name)
+    if array.ndim not in dimensions:
+        wanted = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} must have {wanted} dimensions, but has shape {array.shape}")
+    return array
+
+
+def _plain(array: Array, dtype: Any = np.float64) -> Array:
+    return np.require(array, dtype, ["ALIGNED", "ENSUREARRAY"])
+
+
+def _as_inputs(result: Array, *inputs: Array) -> Array:
+    single = all(array.dtype.type is np.float32 for array in inputs)
+    return result.astype(np.float32) if single else result
+
+
+def solve(a: Any, b: Any) -> Array:
+    a, b = _operand(a, "a", (2,)), _operand(b, "b", (1, 2))
+    return _as_inputs(_plumbfit.solve(_plain(a), _plain(b)), a, b)
+
+
+def inv(a: Any) -> Array:
+    a = _operand(a, "a", (2,))
+    return _as_inputs(_plumbfit.inv(_plain(a)), a)
+
+
+def _magnitude(array: Array) -> int:
+    return max(int(array.max(initial=0)), -int(array.min(initial=0)))
+
+
+def matmul(a: Any, b: Any) -> Any:
+    a, b = _operand(a, "a", (1, 2)), _operand(b, "b", (1, 2))
+    dtype = np.result_type(a, b)
+    if dtype.kind == "f":
+        working = np.float64 if dtype.itemsize == 8 else np.float32
+        return _plumbfit.matmul(_plain(a, working), _plain(b, working)).astype(dtype, copy=False)
+    # Floats multiply integers exactly only while every sum stays below 2**53.
+    if a.shape[-1] == len(b) and _magnitude(a) * _magnitude(b) * len(b) >= 2**53:
+        return np.matmul(a, b)
+    return _plumbfit.matmul(_plain(a), _plain(b)).astype(np.int64).astype(dtype, copy=False)

@@ -1,0 +1,96 @@
+"""Models that a summary alone determines, and so can be fitted a chunk at a time."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _plumbfit
+from ._base import Context, LinearModel
+from ._moments import Moments, check_streamable
+
+Method = TypeVar("Method")
+Model = TypeVar("Model", bound="StreamingModel")
+
+
+class _NeedsTwoPassesError(ValueError, AttributeError):
+    """Both kinds at once, so that `hasattr` says no and a call says why."""
+
+
+if TYPE_CHECKING:
+
+    def _if_one_pass(method: Method) -> Method: ...
+
+else:
+
+    class _if_one_pass:
+        """Hides a method from scikit-learn's tools where the settings rule it out."""
+
+        def __init__(self, method: Method) -> None:
+            self.method = method
+
+        def __get__(self, model: Any, owner: Any = None) -> Any:
+            if model is not None:
+                try:
+                    model._check_one_pass()
+                except ValueError as error:
+                    raise _NeedsTwoPassesError(str(error)) from None
+            return self.method.__get__(model, owner)
+
+
+class StreamingModel(LinearModel):
+    # Rows dropped from chunks that came before the first usable row.
+    _dropped_early = 0
+
+    def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
+        raise NotImplementedError
+
+    def _check_one_pass(self) -> None:
+        """Refuse settings that need to see the rows twice."""
+        check_streamable(self.missing)
+
+    def _summarize(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Moments:
+        return Moments._of(self._prepare(X, y, sample_weight, stream=True, **options))
+
+    def _store_moments(self, moments: Moments, quiet_while_short: bool) -> None:
+        schema = moments._schema
+        first = next((column for column in schema.columns if column.kind == "category"), None)
+        if first is not None and first.baseline and not self.fit_intercept:
+            raise ValueError(
+                f"these moments leave out the first level of {first.name!r}, which only a model "
+                "with an intercept can make up for"
+            )
+        solution = self._solve_moments(moments._core)
+        short = solution.rows < solution.features + solution.has_intercept
+        context = Context(schema, moments._target_names, self.missing, moments.n_dropped)
+        self._store(solution, context, moments._flat, warn=not (quiet_while_short and short))
+
+    def fit_moments(self: Model, moments: Moments) -> Model:
+        """Fit the rows that `moments` summarises, replacing any earlier fit."""
+        if not isinstance(moments, Moments):
+            raise TypeError(f"moments must be a plumbfit.Moments, not {type(moments).__name__}")
+        self._check_one_pass()
+        self._store_moments(moments, quiet_while_short=False)
+        return self
+
+    @_if_one_pass
+    def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+        """Add rows to the fit. The result is that of `fit` on all the rows so far.
+
+        A chunk that raises leaves the model as it was. There is no `RankWarning` while the rows
+        are still fewer than the coefficients.
+        """
+        self._check_one_pass()
+        if self._solution is None:
+            moments = self._summarize(X, y, sample_weight)
+            moments = replace(moments, n_dropped=moments.n_dropped + self._dropped_early)
+        elif self._solution.moments is None:
+            raise ValueError(
+                "this model was fitted to many more columns than rows and kept no moments to add "
+                "to. Use partial_fit from the first chunk on"
+            )
+        else:
+            moments = self.moments_ + self._summarize(X, y, sample_weight, schema=self._schema)
+        if moments.n_rows:
+            self._store_moments(moments, quiet_while_short=True)
+        else:
+            self._dropped_early = moments.n_dropped
+        return self

@@ -1,0 +1,209 @@
+"""The coefficient table and the statistics of a fit, as numbers, text, HTML or a frame."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from . import _plumbfit
+from ._base import Context
+from ._inputs.arrays import Array
+from ._inputs.frames import to_frame
+from ._solving import check_number
+
+
+def t_quantile(level: float, freedom: int) -> float:
+    check_number("level", level, above=True)
+    if level >= 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    return float(-special.stdtrit(freedom, (1 - level) / 2))
+
+
+def _number(value: float, digits: int = 6) -> str:
+    return "-" if np.isnan(value) else f"{value:.{digits}g}"
+
+
+def _probability(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else _number(value, 3)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """One target's fit. The arrays have an entry for each of `terms`, the intercept first."""
+
+    target: str
+    terms: list[str]
+    coef: Array
+    stderr: Array
+    t: Array
+    p: Array
+    lower: Array
+    upper: Array
+    level: float
+    cov_type: str
+    n_clusters: int
+    n_rows: int
+    n_dropped: int
+    df_model: int
+    df_residual: int
+    r2: float
+    adjusted_r2: float
+    f: float
+    f_p: float
+    residual_sd: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    notes: list[str]
+
+    def _columns(self) -> list[tuple[str, Any]]:
+        names = ("coef", "stderr", "t", "p", "lower", "upper")
+        return [("term", self.terms), *((name, getattr(self, name)) for name in names)]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The coefficient table as a "pandas", "polars" or "pyarrow" frame."""
+        return to_frame(self._columns(), backend)
+
+    def _table(self) -> list[list[str]]:
+        share = f"{100 * self.level:.10g}%"
+        rows = [["term", "coef", "std err", "t", "p", f"{share} lower", f"{share} upper"]]
+        for j, term in enumerate(self.terms):
+            estimates = [_number(self.coef[j]), _number(self.stderr[j])]
+            test = [_number(self.t[j], 4), _probability(self.p[j])]
+            rows.append([term, *estimates, *test, _number(self.lower[j]), _number(self.upper[j])])
+        return rows
+
+    def _facts(self) -> list[list[str]]:
+        dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
+        clusters = f" ({self.n_clusters} clusters)" if self.n_clusters else ""
+        return [
+            ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters],
+            ["R²", _number(self.r2), "Adjusted R²", _number(self.adjusted_r2)],
+            ["Residual SD", _number(self.residual_sd), "Residual df", str(self.df_residual)],
+            [f"F ({self.df_model} df)", _number(self.f), "p of F", _probability(self.f_p)],
+            ["AIC", _number(self.aic, 7), "BIC", _number(self.bic, 7)],
+        ]
+
+    def __repr__(self) -> str:
+        def lines(rows: list[list[str]], alignments: str) -> list[str]:
+            rows = [[_printable(cell) for cell in row] for row in rows]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            formats = [f"{a}{width}" for a, width in zip(alignments, widths, strict=True)]
+            return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
+
+        header, *body = lines(self._table(), "<>>>>>>")
+        parts = [
+            f"Linear regression of {_printable(self.target)}",
+            "",
+            *lines(self._facts(), "<<<<"),
+        ]
+        parts += ["", header, "-" * len(header), *body]
+        return "\n".join(parts + [""] * bool(self.notes) + self.notes)
+
+    def _repr_html_(self) -> str:
+        def row(cells: list[str], headings: range) -> str:
+            tags = ["th" if position in headings else "td" for position in range(len(cells))]
+            pairs = zip(tags, cells, strict=True)
+            return (
+                f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for tag, cell in pairs)}</tr>"
+            )
+
+        header, *body = self._table()
+        # The classes keep a notebook from typesetting names that hold dollar signs.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<table><caption>Linear regression of {html.escape(self.target)}</caption>"
+            f"{''.join(row(cells, range(0, 4, 2)) for cells in self._facts())}</table>"
+            f"<table><thead>{row(header, range(7))}</thead>"
+            f"<tbody>{''.join(row(cells, range(1)) for cells in body)}</tbody></table>"
+            f"{''.join(f'<p>{html.escape(note)}</p>' for note in self.notes)}</div>"
+        )
+
+
+class Summaries(tuple[Summary, ...]):
+    """A `Summary` for each target, which print and convert together."""
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        parts = [[("target", [part.target] * len(part.terms)), *part._columns()] for part in self]
+        stacked = zip(*parts, strict=True)
+        return to_frame([(c[0][0], np.concatenate([v for _, v in c])) for c in stacked], backend)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self))
+
+    def _repr_html_(self) -> str:
+        return "".join(part._repr_html_() for part in self)
+
+
+def _notes(solution: _plumbfit.Solution, context: Context) -> list[str]:
+    constrained = not solution.has_inference and solution.rank == solution.features
+    notes = {
+        "Terms with no standard error are dependent: the data does not determine them.": (
+            solution.rank < solution.features
+        ),
+        "The coefficients are constrained, so the usual tests do not apply.": constrained,
+        "With no intercept, R² and F compare the fit with 0, not with the mean.": (
+            not solution.has_intercept
+        ),
+        "Missing values were filled with means, which the errors do not allow for.": (
+            context.missing == "mean"
+        ),
+    }
+    baselines = [c for c in context.schema.columns if c.levels and c.baseline]
+    levels = ", ".join(f"{c.name}[{c.levels[0] or 'missing'}]" for c in baselines)
+    notes[f"Baselines: {_printable(levels)}."] = bool(baselines)
+    return [note for note, applies in notes.items() if applies]
+
+
+def summarize(
+    solution: _plumbfit.Solution, context: Context, freedom: int, level: float
+) -> list[Summary]:
+    """A summary for each target. `freedom` is that of the t and F distributions."""
+    quantile, has_intercept = t_quantile(level, freedom), solution.has_intercept
+    order = [-1] * has_intercept + list(range(solution.features))
+    coefs = np.column_stack(solution.coefficients(False))[:, order]
+    errors = solution.standard_errors()[:, order]
+    rows, parameters = solution.rows, solution.rank + has_intercept
+    spread = (rows - has_intercept) / (solution.residual_freedom or np.nan)
+    summaries = []
+    for name, coef, stderr, (r2, f, residual_sd, likelihood) in zip(
+        context.target_names, coefs, errors, solution.statistics(), strict=True
+    ):
+        f = f if solution.has_inference else np.nan
+        with np.errstate(all="ignore"):
+            t, margin = coef / stderr, quantile * stderr
+        summaries.append(
+            Summary(
+                target=name,
+                terms=["intercept"] * has_intercept + context.schema.terms,
+                coef=coef,
+                stderr=stderr,
+                t=t,
+                p=2 * special.stdtr(freedom, -np.abs(t)),
+                lower=coef - margin,
+                upper=coef + margin,
+                level=level,
+                cov_type=context.cov_type,
+                n_clusters=context.n_clusters,
+                n_rows=rows,
+                n_dropped=context.n_dropped,
+                df_model=solution.rank,
+                df_residual=solution.residual_freedom,
+                r2=r2,
+                adjusted_r2=1 - (1 - r2) * spread,
+                f=f,
+                f_p=float(special.fdtrc(solution.rank, freedom, f)),
+                residual_sd=residual_sd,
+                log_likelihood=likelihood,
+                aic=2 * parameters - 2 * likelihood,
+                bic=float(np.log(rows)) * parameters - 2 * likelihood,
+                notes=_notes(solution, context),
+            )
+        )
+    return summaries

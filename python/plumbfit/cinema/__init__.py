@@ -1,0 +1,60 @@
+"""A textbook analysis: box-office sales from social-media counts, the actor's exposure and whether
+the film adapts an original work. Run it with `python -m plumbfit.cinema`."""
+
+import math
+import os
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.arrays import Array, as_real
+from .._inputs.dataset import training_means
+from .._solving import check_number
+from .reader import FEATURES, load
+
+__all__ = ["FEATURES", "Split", "load", "prepare", "remove_outliers", "split"]
+
+
+class Split(NamedTuple):
+    """The columns of X are `FEATURES`."""
+
+    X_train: Array
+    X_test: Array
+    y_train: Array
+    y_test: Array
+
+
+def remove_outliers(table: Any) -> Any:
+    """Drop the rows with SNS2 > 1000 and sales < 8500. Rows on either boundary stay."""
+    columns = {name: as_real(table[name], name) for name in ("SNS2", "sales")}
+    for name, values in columns.items():
+        if (empty := np.isnan(values)).any():
+            raise ValueError(
+                f"row {empty.argmax() + 1} (counting data rows from 1) has an empty {name}, which "
+                "the outlier rule needs"
+            )
+    keep = ~((columns["SNS2"] > 1000) & (columns["sales"] < 8500))
+    return table[keep]
+
+
+def split(table: Any, test_size: float = 0.2, seed: int = 0) -> Split:
+    """Shuffle, keep the last ceil(n · test_size) rows for testing, and fill the gaps in both parts
+    with the training means."""
+    check_number("test_size", test_size, above=True)
+    check_number("seed", seed, whole=True)
+    rows = len(table)
+    # In decimal, since 100 * 0.07 is a little over 7 in binary.
+    training = rows - math.ceil(rows * Fraction(str(test_size)))
+    if training < 1:
+        raise ValueError(f"test_size={test_size} leaves none of the {rows} rows to train on")
+    train, test = np.split(np.random.RandomState(seed).permutation(rows), [training])
+    X = np.column_stack([as_real(table[name], name) for name in FEATURES])
+    X = np.where(np.isnan(X), training_means(X[train], None, FEATURES), X)
+    y = as_real(table["sales"], "sales")
+    return Split(X[train], X[test], y[train], y[test])
+
+
+def prepare(path: str | os.PathLike[str], test_size: float = 0.2, seed: int = 0) -> Split:
+    """`load`, `remove_outliers` and `split` in one."""
+    return split(remove_outliers(load(path)), test_size, seed)

@@ -1,0 +1,40 @@
+"""The errors and warnings of plumbfit."""
+
+import sys
+import warnings
+from types import FrameType
+
+import numpy as np
+
+
+class SingularMatrixError(np.linalg.LinAlgError):
+    """The matrix is singular to working precision, however its rows and columns are scaled."""
+
+
+class MemoryLimitError(MemoryError, ValueError):
+    """The problem's working matrix would pass the memory limit."""
+
+
+class NotFiniteError(ValueError):
+    """An argument holds NaN or infinity. The attributes tell where the first one is."""
+
+    def __init__(self, message: str, argument: str = "", row: int = 0, column: int = 0) -> None:
+        super().__init__(message)
+        self.argument, self.row, self.column = argument, row, column
+
+
+class RankWarning(UserWarning):
+    """Some columns are linearly dependent, so the data does not determine their coefficients."""
+
+
+class AccuracyWarning(UserWarning):
+    """The data is so ill-conditioned that the coefficients may have fewer than 12 digits."""
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the first line outside this package, however deep the call."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("plumbfit."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

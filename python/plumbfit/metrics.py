@@ -1,0 +1,73 @@
+"""Regression metrics that agree with scikit-learn's.
+
+Each takes `y_true` and `y_pred` of shape (n,) or (n, targets). `multioutput` is
+"uniform_average", "raw_values" for an array with a value for each target, or a weight for each.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import as_real, as_targets, as_weights
+from .exceptions import warn_caller
+
+__all__ = ["mean_absolute_error", "mean_squared_error", "r2_score", "root_mean_squared_error"]
+
+
+def _score(metric: str, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any) -> Any:
+    truth, predicted = as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred")
+    weights = as_weights(sample_weight, len(truth))
+    values, deviations = _plumbfit.score(metric, truth, predicted, weights)
+    if metric == "r2" and len(truth) < 2:
+        warn_caller("R² is not defined for fewer than two rows", UserWarning)
+        return math.nan
+    if not isinstance(multioutput, str):
+        shares = as_real(multioutput, "multioutput")
+        if shares.shape != (len(values),):
+            raise ValueError(
+                f"multioutput has shape {shares.shape}, but there are {len(values)} targets"
+            )
+        return float(np.average(values, weights=shares))
+    if multioutput == "raw_values":
+        return np.array(values)
+    if multioutput == "variance_weighted" and metric == "r2":
+        shares = (np.array(deviations) / max(deviations)) ** 2 if any(deviations) else None
+        return float(np.average(values, weights=shares))
+    if multioutput != "uniform_average":
+        raise ValueError(
+            f'multioutput must be "uniform_average", "raw_values" or weights, not {multioutput!r}'
+        )
+    return sum(values) / len(values)
+
+
+def mean_absolute_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """The weighted mean of |y_true − y_pred|."""
+    return _score("mae", y_true, y_pred, sample_weight, multioutput)
+
+
+def mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """The weighted mean of (y_true − y_pred)²."""
+    return _score("mse", y_true, y_pred, sample_weight, multioutput)
+
+
+def root_mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """The root of each target's mean squared error."""
+    return _score("rmse", y_true, y_pred, sample_weight, multioutput)
+
+
+def r2_score(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """The share of the variance explained. `multioutput` may also be "variance_weighted".
+
+    A constant target scores 1 if it is predicted exactly, and 0 otherwise.
+    """
+    return _score("r2", y_true, y_pred, sample_weight, multioutput)

@@ -1,0 +1,244 @@
+"""Pictures of fits. Each function draws on `ax`, or on a new figure, and returns the Axes.
+
+None calls `show`. Of more than 5,000 points, a fixed random sample is drawn, together with the
+most extreme ones, and the legend says so. Fits and errors always use every row.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like
+from ._inputs.dataset import prepare
+from ._inputs.features import read_features
+from ._inputs.frames import wrap
+from ._moments import Moments
+
+try:
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise ImportError("plumbfit.plot needs matplotlib: install plumbfit's plot extra") from error
+
+__all__ = [
+    "basis_errors",
+    "basis_functions",
+    "fit",
+    "mse_contours",
+    "mse_surface",
+    "plane",
+    "predicted_vs_actual",
+    "residuals",
+]
+
+_MOST_POINTS, _EXTREMES = 5000, 100
+
+
+def _axes(ax: Any, three_d: bool = False) -> Any:
+    if ax is None:
+        return pyplot.figure(layout="constrained").add_subplot(projection="3d" if three_d else None)
+    if three_d != (ax.name == "3d"):
+        raise ValueError(f'ax must be made {"with" if three_d else "without"} projection="3d"')
+    return ax
+
+
+def _label(ax: Any, *names: str) -> None:
+    for axis, name in zip("xyz", names, strict=False):
+        # Without this, a name with two dollar signs would be typeset as mathematics.
+        getattr(ax, f"set_{axis}label")(name, parse_math=False, usetex=False)
+
+
+def _column(values: Any, argument: str, default: str) -> tuple[Array, str]:
+    """One column of numbers, and its name."""
+    array = as_real(values, argument).astype(np.float64, copy=False)
+    if array.ndim == 0 or array.size != len(array):
+        raise ValueError(f"{argument} must be one column, but has shape {array.shape}")
+    if is_frame_like(values):
+        wrapped = wrap(values, argument)
+        default = str(
+            wrapped.columns[0] if hasattr(wrapped, "columns") else wrapped.name or default
+        )
+    return array.ravel(), default
+
+
+def _scatter(ax: Any, *coordinates: Array) -> list[Array]:
+    """Draw the complete points, or a sample of them, and return those drawn."""
+    if len({len(values) for values in coordinates}) > 1:
+        raise ValueError(f"X has {len(coordinates[0])} rows, but y has {len(coordinates[-1])}")
+    complete = np.logical_and.reduce([np.isfinite(values) for values in coordinates])
+    points = [values if complete.all() else values[complete] for values in coordinates]
+    count, label = len(points[0]), "data"
+    if count == 0:
+        raise ValueError("there is no complete row to plot")
+    if count > _MOST_POINTS:
+        rows = [np.random.default_rng(0).choice(count, _MOST_POINTS, replace=False)]
+        for values in points:
+            order = np.argpartition(values, [_EXTREMES, count - _EXTREMES])
+            rows += [order[:_EXTREMES], order[-_EXTREMES:]]
+        chosen = np.unique(np.concatenate(rows))
+        points, label = [values[chosen] for values in points], f"{len(chosen):,} of {count:,} rows"
+    crowded = count > 500
+    ax.scatter(
+        *points, s=6 if crowded else 24, alpha=0.35 if crowded else 0.9, linewidths=0, label=label
+    )
+    return points
+
+
+def _predict(model: Any, *columns: Array, names: list[str] | None = None) -> Array:
+    """Predictions for a grid, whose columns are put in the model's order if both have names."""
+    known = list(getattr(model, "feature_names_in_", ()))
+    if names is not None and sorted(names) == sorted(known):
+        columns = tuple(columns[names.index(name)] for name in known)
+    return _column(model.predict(np.column_stack(columns)), "the prediction", "")[0]
+
+
+def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """The data, and the line or curve that a model of one feature fits to it."""
+    check_aligned(x=x, y=y)
+    (xs, x_name), (ys, y_name), ax = _column(x, "x", "x"), _column(y, "y", "y"), _axes(ax)
+    drawn = _scatter(ax, xs, ys)[0]
+    grid = np.linspace(drawn.min(), drawn.max(), 400)
+    ax.plot(grid, _predict(model, grid), color="C1", label="fit")
+    _label(ax, x_name, y_name)
+    ax.legend(loc="best")
+    return ax
+
+
+def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
+    """Data with two features in 3-D, and the surface that the model fits to it."""
+    check_aligned(X=X, y=y)
+    matrix, (ys, y_name) = as_real(X, "X"), _column(y, "y", "y")
+    if matrix.ndim != 2 or matrix.shape[1] != 2:
+        raise ValueError(f"X must have two columns, but has shape {matrix.shape}")
+    names, ax = [str(name) for name in read_features(X).names or ("x0", "x1")], _axes(ax, True)
+    first, second, _ = _scatter(ax, matrix[:, 0], matrix[:, 1], ys)
+    grid = np.meshgrid(*(np.linspace(values.min(), values.max(), 13) for values in (first, second)))
+    heights = _predict(model, grid[0].ravel(), grid[1].ravel(), names=names).reshape(grid[0].shape)
+    ax.plot_surface(*grid, heights, color="C1", alpha=0.25, edgecolor="C1", linewidth=0.3)
+    _label(ax, *names, y_name)
+    ax.set_box_aspect(None, zoom=0.88)
+    if len(first) < len(ys):
+        ax.legend(loc="upper left")
+    return ax
+
+
+def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Array, Array, Array]:
+    """Slopes, intercepts and the MSE on a grid around the best line and the path; and that line."""
+    data = prepare(x, y, allow_1d=True)
+    if data.x.shape[1] != 1 or len(data.target_names) != 1:
+        raise ValueError("the MSE can be drawn only for one feature and one target")
+    moments = Moments._of(data)
+    best = np.concatenate(moments._core.solve(True, 0.0, False).coefficients(False), axis=None)
+    x_spread, y_spread = (spread or 1.0 for spread in np.sqrt(moments._core.variances))
+    reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
+    low, high = best - reach, best + reach
+    if path is not None:
+        low, high = (
+            np.minimum(low, path.min(axis=0) - reach / 4),
+            np.maximum(high, path.max(axis=0) + reach / 4),
+        )
+    slopes, intercepts = np.meshgrid(*np.linspace(low, high, size, axis=1))
+    return slopes, intercepts, moments.mse(slopes[..., None], intercepts), best
+
+
+def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
+    """The MSE of a line, in 3-D over its slope and intercept."""
+    slopes, intercepts, errors, _ = _mse_grid(x, y, None, 50)
+    ax = _axes(ax, True)
+    ax.plot_surface(slopes, intercepts, errors, cmap="viridis", alpha=0.9)
+    _label(ax, "slope", "intercept", "MSE")
+    ax.set_box_aspect(None, zoom=0.88)
+    return ax
+
+
+def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Axes:
+    """Contours of a line's MSE, with the `path_` of a descent if it or its model is given."""
+    if hasattr(path, "path_"):
+        if path.path_ is None:
+            raise ValueError("the model has no path; fit it with record_path=True")
+        path = path.path_
+    if path is not None and (path := as_real(path, "path")).shape[1:] != (2,):
+        raise ValueError(f"path must have a slope and an intercept per row, not shape {path.shape}")
+    slopes, intercepts, errors, best = _mse_grid(x, y, path, 160)
+    ax, top = _axes(ax), errors.max()
+    levels = np.unique(
+        [float(f"{v:.1g}") for v in np.geomspace(max(1.5 * errors.min(), top / 1e4), top, 8)]
+    )
+    ax.clabel(
+        ax.contour(slopes, intercepts, errors, levels, colors="0.55", linewidths=0.8),
+        fmt="%g",
+        fontsize=8,
+    )
+    if path is not None:
+        # A descent moves most at the start, so that is where a long path keeps its detail.
+        steps = np.unique(np.geomspace(1, len(path), _MOST_POINTS).round().astype(int) - 1)
+        ax.plot(*path[steps].T, color="C0", label=f"descent, {len(path) - 1:,} steps")
+        ax.plot(*path[0], "o", color="C0", label="start")
+    ax.plot(*best, "*", color="C1", markersize=12, label="least MSE")
+    _label(ax, "slope", "intercept")
+    ax.legend(loc="lower left")
+    return ax
+
+
+def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axes:
+    """The functions of a fitted `GaussianBasis` for one of its features."""
+    names = basis._schema.terms
+    if feature not in range(len(names)):
+        raise ValueError(f"feature must be a column number below {len(names)}, not {feature!r}")
+    centers, width = basis.centers_[feature], basis.widths_[feature]
+    grid, ax = np.linspace(centers[0] - width, centers[-1] + width, 400), _axes(ax)
+    values = basis.transform(np.broadcast_to(grid[:, None], (len(grid), len(names))))
+    ax.plot(grid, values.reshape(len(grid), len(names), -1)[:, feature])
+    _label(ax, names[feature] if basis._schema.columns else "x", "basis value")
+    return ax
+
+
+def basis_errors(selection: Any, ax: Axes | None = None) -> Axes:
+    """Training and validation error against basis size, from the result of `select_basis`."""
+    order, ax = np.argsort(selection.n_basis), _axes(ax)
+    train, validation = (
+        np.sqrt(mse[order]) for mse in (selection.train_mse, selection.validation_mse)
+    )
+    ax.plot(selection.n_basis[order], train, "o-", label="training")
+    ax.plot(selection.n_basis[order], validation, "s-", label="validation")
+    ax.axvline(selection.best_n_basis, color="0.5", linestyle=":", label="best")
+    if validation.max() > 20 * train.min() > 0:
+        ax.set_yscale("log")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _label(ax, "number of basis functions", "root mean squared error")
+    ax.legend(loc="best")
+    return ax
+
+
+def _predicted_and_actual(model: Any, X: Any, y: Any) -> tuple[Array, Array, str]:
+    check_aligned(X=X, y=y)
+    (actual, name), (predicted, _) = (
+        _column(y, "y", "y"),
+        _column(model.predict(X), "the prediction", ""),
+    )
+    if len(actual) != len(predicted):
+        raise ValueError(f"X has {len(predicted)} rows, but y has {len(actual)}")
+    return predicted, actual, name
+
+
+def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """Residuals against predictions."""
+    (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
+    drawn = _scatter(ax, predicted, actual - predicted)[0]
+    ax.axhline(0, color="C1")
+    _label(ax, f"predicted {name}", "residual")
+    if len(drawn) < len(actual):
+        ax.legend(loc="upper left")
+    return ax
+
+
+def predicted_vs_actual(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """Predictions against the actual values, with the line on which they would be equal."""
+    (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
+    drawn = _scatter(ax, actual, predicted)
+    ends = [np.min(drawn), np.max(drawn)]
+    ax.plot(ends, ends, color="C1", label="equal")
+    _label(ax, f"actual {name}", f"predicted {name}")
+    ax.legend(loc="upper left")
+    return ax
