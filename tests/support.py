@@ -1,0 +1,72 @@
+"""Data and helpers that several test files use."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+NIST_DEGREES = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Filip": 10, "Longley": None}
+NIST_DEGREES |= {f"Wampler{k}": 5 for k in range(1, 6)}
+
+
+def reference_file(name):
+    """A file of the reference data. Without it the test skips, or fails where it is required."""
+    path = Path(os.environ.get("PLUMBFIT_REFERENCE_DATA", ROOT.parent / "shared" / "data")) / name
+    if not path.exists():
+        stop = pytest.fail if os.environ.get("PLUMBFIT_REQUIRE_REFERENCE_DATA") else pytest.skip
+        stop(f"the reference file {name} is absent; see docs/architecture.md")
+    return path
+
+
+def nist(name):
+    """X, y, whether there is an intercept, and the certified values."""
+    path = reference_file(f"nist/{name}.dat")
+    table, header = np.loadtxt(path, skiprows=60), "\n".join(path.read_text().splitlines()[:60])
+    degree = NIST_DEGREES[name]
+    X = table[:, 1:] if degree is None else table[:, 1:] ** np.arange(1, degree + 1)
+    estimates = np.array(re.findall(r"^\s+B\d+\s+(\S+)\s+(\S+)\s*$", header, re.MULTILINE), float)
+    certified = {
+        "coef": estimates[:, 0],
+        "stderr": estimates[:, 1],
+        "residual_sd": float(re.search(r"Residual\s+Standard Deviation\s+(\S+)", header)[1]),
+        "r2": float(re.search(r"R-Squared\s+(\S+)", header)[1]),
+    }
+    return X, table[:, 0], not name.startswith("NoInt"), certified
+
+
+def regression(rows, features, targets=None, seed=0, noise=1.0):
+    """Generated, well-scaled X and y."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, features)) + random.normal(size=features)
+    shape = () if targets is None else (targets,)
+    return X, X @ random.normal(size=(features, *shape)) + 3 + noise * random.normal(
+        size=(rows, *shape)
+    )
+
+
+def conditioned(rows, features, condition, random):
+    """Generated X whose singular values span `condition`."""
+    left = np.linalg.qr(random.normal(size=(rows, features)))[0]
+    right = np.linalg.qr(random.normal(size=(features, features)))[0]
+    return left * np.geomspace(1, 1 / condition, features) @ right * np.sqrt(rows)
+
+
+def weights_for(rows, seed=1):
+    return np.random.default_rng(seed).uniform(0.2, 3, rows)
+
+
+def run_python(code, timeout=120, **environment):
+    """Run code in a new interpreter that can import the test helpers, and return what it printed."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment}
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=timeout, env=environment
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
