@@ -88,9 +88,9 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """The basis values, of shape (n, p · n_basis), with each feature's columns together."""
         features = _dense(self._schema.read(X, type(self).__name__))
-        centers, widths = (np.require(a, np.float64, "CA") for a in (self.centers_, self.widths_))
         try:
-            return _plumbfit.gaussian_basis(self._schema.encode(features), centers.ravel(), widths)
+            table = self._schema.encode(features)
+            return _plumbfit.gaussian_basis(table, self.centers_.ravel(), self.widths_)
         except NotFiniteError as error:
             raise features.value_error(None, False) or error from None
 

@@ -1,10 +1,12 @@
 """How much each training row sways a fit."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from . import _plumbfit
 from ._inputs.arrays import Array
 from ._inputs.frames import to_frame
 from ._linear import LinearRegression
@@ -45,11 +47,11 @@ def influence(model: LinearRegression, X: Any, y: Any, sample_weight: Any = None
     measures = solution.influence(data.x, data.y, data.weights)
     leverage, present = measures[:, 0], data.present
     total, parameters = leverage.sum(), solution.rank + solution.has_intercept
-    if not np.isfinite(total) or (present is None and not np.isfinite(data.y).all()):
-        data.moments()  # Raises, naming the value.
+    if not math.isfinite(total) or _plumbfit.flag_rows(data.y, data.weights)[0].any():
+        data.moments()  # Raises, naming the value, unless it only overflowed.
     rows = data.rows if present is None else np.count_nonzero(present)
     # The leverages of the training rows, and of hardly any others, add up to the parameters.
-    if rows != solution.rows or not np.isclose(total, parameters, rtol=1e-6):
+    if rows != solution.rows or not math.isclose(total, parameters, rel_tol=1e-6):
         raise ValueError(
             f"influence needs the {solution.rows} rows that the model was fitted to, with the same "
             f"sample_weight, but these {rows} rows or their weights differ"

@@ -168,7 +168,7 @@ def prepare(
     if schema is None:
         features = read_features(X, allow_1d=allow_1d)
     else:
-        features = schema.read(X, owner, allow_extra=not stream, allow_1d=allow_1d)
+        features = schema.read(X, owner, fitting=stream, allow_1d=allow_1d)
     if not (stream and features.width):
         check_size(features)
     targets = as_targets(y, "y")

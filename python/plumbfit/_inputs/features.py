@@ -110,9 +110,10 @@ def _select(frame: Any, wanted: Sequence[str], allow_extra: bool) -> Any:
 
 
 def read_features(
-    X: Any, wanted: Sequence[str] | None = None, *, allow_extra: bool = True, allow_1d: bool = False
+    X: Any, wanted: Sequence[str] | None = None, *, fitting: bool = True, allow_1d: bool = False
 ) -> Features:
-    """Read X. From a frame, take only the `wanted` columns, in that order."""
+    """Read X. From a frame, take only the `wanted` columns, in that order; rows
+    for `fitting` may have no others."""
     if is_dask(X):
         raise TypeError("X is a Dask collection; use plumbfit.distributed.fit, or call .compute()")
     if is_frame_like(X):
@@ -120,8 +121,8 @@ def read_features(
         if isinstance(frame, nw.Series) and allow_1d:
             frame = frame.alias(frame.name or "x").to_frame()
         if isinstance(frame, nw.DataFrame):
-            frame = frame if wanted is None else _select(frame, wanted, allow_extra)
-            if (matrix := as_matrix(frame)) is not None:
+            frame = frame if wanted is None else _select(frame, wanted, allow_extra=not fitting)
+            if (matrix := as_matrix(frame, fitting)) is not None:
                 return Features(len(frame), matrix, names=frame.columns)
             columns = [read_column(series) for series in frame.iter_columns()]
             return Features(len(frame), columns=columns, names=frame.columns)

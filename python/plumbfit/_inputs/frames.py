@@ -15,10 +15,15 @@ from .labels import number_array, object_array, recode, sort_labels
 
 Kind = Literal["number", "time", "duration", "category"]
 
-# Up to this many values, one copy of a frame costs less than a call for each of its columns.
-_SMALL_FRAME = 1 << 16
-# Chunks shorter than this on average cost more to hand over one by one than to join.
-_SHORT_CHUNK = 4096
+# Columns or chunks up to this long, and frames of up to this many values, cost less to copy than
+# to hand over a piece at a time.
+_SHORT_CHUNK, _SMALL_FRAME = 4096, 1 << 16
+# By their names in Polars and Arrow.
+_PLAIN_DTYPES = {
+    name: np.dtype(np.float32 if name == "float" else name)
+    for name in ["float", "double", "float32", "float64"]
+    + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+}
 
 
 @dataclass(frozen=True)
@@ -172,24 +177,36 @@ def _dtype_name(native: Any) -> str:
     return str(native.dtype if hasattr(native, "dtype") else native.type)
 
 
-def as_matrix(frame: Any) -> Array | None:
-    """The whole frame as one array, if it has one plain dtype and that is free or cheap."""
-    native, (rows, columns) = frame.to_native(), frame.shape
-    small = rows * columns <= _SMALL_FRAME
-    if frame.implementation.is_polars():
-        dtypes = set(native.dtypes) if small else set()
-        return native.to_numpy() if len(dtypes) == 1 and dtypes.pop().is_float() else None
-    if not frame.implementation.is_pandas():
+def _numpy_dtypes(frame: Any) -> set[Any]:
+    """The distinct dtypes of the columns, with object for any that NumPy has no plain match for."""
+    native = frame.to_native()
+    if frame.implementation.is_pandas():
+        return {d if isinstance(d, np.dtype) else np.dtype(object) for d in set(native.dtypes)}
+    dtypes = native.dtypes if frame.implementation.is_polars() else native.schema.types
+    return {_PLAIN_DTYPES.get(str(dtype).lower(), np.dtype(object)) for dtype in set(dtypes)}
+
+
+def as_matrix(frame: Any, fitting: bool) -> Array | None:
+    """A frame of plain numbers as one array, if that is free or cheap.
+
+    A fit must know which columns were rounded to float32, so it merges those with no others.
+    """
+    native, (rows, columns), library = frame.to_native(), frame.shape, frame.implementation
+    small = rows <= _SHORT_CHUNK or rows * columns <= _SMALL_FRAME
+    if not columns or not (library.is_pandas() or (small and (library.is_polars() or library.is_pyarrow()))):
         return None
-    dtypes = set(native.dtypes)
-    if len(dtypes) != 1 or not isinstance(dtype := dtypes.pop(), np.dtype):
+    dtypes = _numpy_dtypes(frame)
+    if not dtypes <= set(_PLAIN_DTYPES.values()):
         return None
-    if dtype.kind not in "fiub" or dtype.itemsize > 8:
+    if fitting and len(dtypes) > 1 and np.dtype(np.float32) in dtypes:
         return None
-    # pandas gives a view if the columns lie in one block, which its first row tells.
-    first = native if small else native.iloc[:1]
-    is_view = small or np.shares_memory(first.to_numpy(), first.to_numpy())
-    return native.to_numpy() if is_view else None
+    if not small:
+        # pandas gives a view if the columns lie in one block, which its first row tells.
+        first = native.iloc[:1]
+        return native.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
+    matrix = np.array([c.to_numpy() for c in native.columns]).T if library.is_pyarrow() else native.to_numpy()
+    # Polars turns small integers with nulls into float32, but they have not been rounded.
+    return matrix if matrix.dtype in dtypes else matrix.astype(np.float64, copy=False)
 
 
 def numbers_of(values: Any, name: str) -> Array:

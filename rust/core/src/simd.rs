@@ -69,14 +69,21 @@ macro_rules! with_simd {
         }
     };
     (@run $token:ident, $simd:pat_param, $body:expr) => {
-        $token.vectorize(
+        $token.vectorize($crate::simd::once(
             #[inline(always)]
             || {
                 let $simd = $token;
                 $body
             },
-        )
+        ))
     };
+}
+
+/// Makes a closure `FnOnce` only. Any other is called through a shim that the compiler may leave
+/// out of line, and so without the chosen instructions.
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
+    body
 }
 
 /// Keeps the fallback's code and stack frame out of the function that dispatches.

@@ -11,9 +11,15 @@ use pulp::Simd;
 /// Sets column `c` of `out` to the sum over `j` of `weights[c * terms + j]` times column `j` of
 /// `source`, for as many of the leading columns of `source` as the weights have terms.
 pub fn combine<T: Real>(source: &Tile<T>, weights: &[T], out: &mut Tile<T>) {
+    combine_triangle(source, weights, &[], out);
+}
+
+/// As [`combine`], where output `c` has weights other than 0 only on the first `reaches[c]` terms
+/// and on the last. Outputs past the end of `reaches` use every term.
+pub fn combine_triangle<T: Real>(source: &Tile<T>, weights: &[T], reaches: &[usize], out: &mut Tile<T>) {
     out.set_rows(source.rows());
     let terms = weights.len() / out.columns().max(1);
-    let shape = Shape { rows: source.padded_rows(), terms, pitches: [source.pitch(), out.pitch()] };
+    let shape = Shape { rows: source.padded_rows(), terms, reaches, pitches: [source.pitch(), out.pitch()] };
     let source = &source.values()[..terms * source.pitch()];
     with_simd!(|simd| product::<_, T, false>(simd, shape, source, weights, out.values_mut()));
 }
@@ -26,14 +32,15 @@ pub fn add_combinations<T: Real>(
     weights: &[T],
     out: &mut [f64],
 ) {
-    let shape = Shape { rows, terms: source.len() / pitch, pitches: [pitch; 2] };
+    let shape = Shape { rows, terms: source.len() / pitch, reaches: &[], pitches: [pitch; 2] };
     with_simd!(|simd| product::<_, T, true>(simd, shape, source, weights, out));
 }
 
 #[derive(Clone, Copy)]
-struct Shape {
+struct Shape<'a> {
     rows: usize,
     terms: usize,
+    reaches: &'a [usize],
     /// Of the source and of the output.
     pitches: [usize; 2],
 }
@@ -46,7 +53,7 @@ fn product<S: Simd, T: Real, const ADD: bool>(
     weights: &[T],
     out: &mut [f64],
 ) {
-    let Shape { rows, terms, pitches } = shape;
+    let Shape { rows, terms, pitches, .. } = shape;
     let outputs = out.len() / pitches[1];
     assert!(rows % MAX_LANES == 0 && rows * T::PARTS <= pitches[0].min(pitches[1]));
     assert!(terms * pitches[0] <= source.len() && outputs * terms <= weights.len());
@@ -89,6 +96,7 @@ unsafe fn strip<S: Simd, T: Real, const ADD: bool, const V: usize>(
     let roomy = !T::WIDE || registers(simd) >= 32;
     let mut c = 0;
     while c < outputs {
+        let shape = Shape { reaches: shape.reaches.get(c..).unwrap_or_default(), ..shape };
         // SAFETY: each block lies within the outputs.
         c += unsafe {
             let (weights, out) = (weights.add(c * shape.terms), out.add(c * shape.pitches[1]));
@@ -109,16 +117,19 @@ unsafe fn strip<S: Simd, T: Real, const ADD: bool, const V: usize>(
 #[inline(always)]
 unsafe fn block<S: Simd, T: Real, const ADD: bool, const V: usize, const C: usize>(
     simd: S,
-    Shape { terms, pitches: [source_pitch, out_pitch], .. }: Shape,
+    Shape { terms, reaches, pitches: [source_pitch, out_pitch], .. }: Shape,
     source: *const f64,
     weights: *const T,
     out: *mut f64,
 ) -> usize {
     let (lanes, zero) = (Vector::<S>::LANES, Vector::splat(simd, 0.0));
     let mut sums = [[Dd { hi: zero, lo: zero }; V]; C];
+    let reach = reaches.first_chunk::<C>().and_then(|reaches| reaches.iter().max());
+    let count = reach.filter(|_| !ADD).map_or(terms, |reach| terms.min(reach + 1));
     // SAFETY: the caller's promise covers every `j`, `v` and `c` below.
     unsafe {
-        for j in 0..terms {
+        for n in 0..count {
+            let j = if ADD || n + 1 < count { n } else { terms - 1 };
             let mut values = [Dd { hi: zero, lo: zero }; V];
             for v in 0..V {
                 values[v] =

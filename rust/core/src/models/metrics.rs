@@ -2,10 +2,13 @@
 
 use crate::moments::Moments;
 use crate::real::scaled;
-use crate::simd::Vector;
-use crate::table::{Data, Reader, Table, Units, scan};
+use crate::simd::{Vector, lane_dot};
+use crate::table::{Data, Reader, Rows, Table, Units, scan};
 use crate::{Error, Result, require, threads};
 use pulp::Simd;
+
+/// Sums in this range show that no term overflowed, and that none that matters underflowed.
+const SAFE_RANGE: std::ops::Range<f64> = 1e-100..1e100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -15,51 +18,77 @@ pub enum Metric {
     R2,
 }
 
-/// The weighted sum of the absolute or squared differences.
-#[inline(always)]
-fn error_sum<S: Simd>(simd: S, a: &[f64], b: &[f64], weights: &[f64], squared: bool) -> f64 {
-    let (lanes, mut sum) = (Vector::<S>::LANES, Vector::splat(simd, 0.0));
-    for ((a, b), weights) in
-        a.chunks_exact(lanes).zip(b.chunks_exact(lanes)).zip(weights.chunks_exact(lanes))
-    {
-        let error = Vector::load(simd, a, 0) - Vector::load(simd, b, 0);
-        sum = sum
-            + if squared { error * error } else { error.abs() } * Vector::load(simd, weights, 0);
-    }
-    sum.sum()
+/// Weighted sums over the rows for one target.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    weight: f64,
+    /// Of the absolute or squared errors.
+    error: f64,
+    /// For R², of the truth less its first value, and of the square of that.
+    offset: f64,
+    offset_squared: f64,
 }
 
-/// Each target's sum of errors, and then the total weight.
-fn sums(data: &Data, units: &Units, squared: bool) -> Result<Vec<f64>> {
+impl Sums {
+    fn add(&mut self, other: Self) {
+        self.weight += other.weight;
+        self.error += other.error;
+        self.offset += other.offset;
+        self.offset_squared += other.offset_squared;
+    }
+
+    #[inline(always)]
+    fn of_tile<S: Simd>(simd: S, metric: Metric, [truth, predicted, weights, roots]: [&[f64]; 4], first: f64) -> Self {
+        let (lanes, first) = (Vector::<S>::LANES, Vector::splat(simd, first));
+        let [mut errors, mut offsets, mut squares] = [Vector::splat(simd, 0.0); 3];
+        let columns = truth.chunks_exact(lanes).zip(predicted.chunks_exact(lanes));
+        for ((truth, predicted), weights) in columns.zip(weights.chunks_exact(lanes)) {
+            let (truth, weight) = (Vector::load(simd, truth, 0), Vector::load(simd, weights, 0));
+            let error = truth - Vector::load(simd, predicted, 0);
+            errors = errors + weight * if metric == Metric::MeanAbsolute { error.abs() } else { error * error };
+            if metric == Metric::R2 {
+                let weighted = (truth - first) * weight;
+                (offsets, squares) = (offsets + weighted, squares + weighted * (truth - first));
+            }
+        }
+        // The roots are NaN for a negative weight, where the weights' own sum would not tell.
+        let weight = lane_dot(simd, roots, roots).sum();
+        Self { weight, error: errors.sum(), offset: offsets.sum(), offset_squared: squares.sum() }
+    }
+
+    fn is_in_range(&self) -> bool {
+        [self.weight, self.error].iter().all(|sum| SAFE_RANGE.contains(sum))
+    }
+
+    /// The truth's standard deviation, unless taking it from these sums would cancel.
+    fn deviation(&self) -> Option<f64> {
+        let squares = self.offset_squared - self.offset / self.weight * self.offset;
+        (SAFE_RANGE.contains(&squares) && squares > self.offset_squared / 32.0).then(|| (squares / self.weight).sqrt())
+    }
+}
+
+fn sums(data: &Data, units: &Units, metric: Metric) -> Result<Vec<Sums>> {
     let (targets, height) = (data.targets(), Reader::<f64>::streaming_rows(data));
-    let mut totals = vec![0.0; targets + 1];
+    let (mut totals, mut firsts) = (vec![Sums::default(); targets], vec![0.0; targets]);
+    data.y.load(Rows::first(1), &mut firsts, 1);
     threads::fold_in_order(
         data.rows.chunks(64 * height),
         data.rows.len() * data.width(),
-        || Ok((vec![0.0; targets + 1], Reader::<f64>::new(data, units, height)?)),
+        || Ok((vec![Sums::default(); targets], Reader::<f64>::new(data, units, height)?)),
         |(part, reader), rows| {
-            part.fill(0.0);
+            part.fill(Sums::default());
             for rows in rows.chunks(height) {
                 reader.read(rows);
-                let (tile, weights, roots) =
-                    (&reader.tile, reader.weights(), reader.tile.column(2 * targets));
-                with_simd!(|simd| {
-                    for t in 0..targets {
-                        part[t] += error_sum(
-                            simd,
-                            tile.column(t),
-                            tile.column(targets + t),
-                            weights,
-                            squared,
-                        );
-                    }
-                    part[targets] += crate::simd::lane_dot(simd, roots, roots).sum();
+                let (tile, weights) = (&reader.tile, reader.weights());
+                with_simd!(|simd| for t in 0..targets {
+                    let columns = [tile.column(targets + t), tile.column(t), weights, tile.column(2 * targets)];
+                    part[t].add(Sums::of_tile(simd, metric, columns, scaled(firsts[t], -units.columns[t])));
                 });
             }
             Ok(())
         },
         |(part, _)| {
-            totals.iter_mut().zip(&*part).for_each(|(total, part)| *total += part);
+            totals.iter_mut().zip(&*part).for_each(|(total, &part)| total.add(part));
             Ok(())
         },
     )?;
@@ -87,10 +116,10 @@ pub fn score(
     require!(rows > 0 && targets > 0, "y_true is empty");
     let given = weights.map_or(rows, Table::rows);
     require!(given == rows, "y_true has {rows} rows, but sample_weight has {given}");
-    let (data, squared) = (Data::new(predicted, truth, weights)?, metric != Metric::MeanAbsolute);
+    let data = Data::new(predicted, truth, weights)?;
     let mut units = Units::plain(2 * targets);
-    let mut totals = sums(&data, &units, squared)?;
-    if !totals.iter().all(|total| (1e-100..1e100).contains(total)) {
+    let mut totals = sums(&data, &units, metric)?;
+    if !totals.iter().all(Sums::is_in_range) {
         let scanned = scan::units(&data).map_err(|error| match error {
             Error::NotFinite { argument, row, column, value } => Error::NotFinite {
                 argument: if argument == "X" { "y_pred" } else { "y_true" },
@@ -102,20 +131,20 @@ pub fn score(
         })?;
         if scanned.weight != 0 {
             units.weight = scanned.weight;
-            totals = sums(&data, &units, squared)?;
+            totals = sums(&data, &units, metric)?;
         }
-        for t in (0..targets).filter(|&t| !(1e-100..1e100).contains(&totals[t])) {
+        for t in (0..targets).filter(|&t| !totals[t].is_in_range()) {
             let (a, b) = (scanned.columns[t], scanned.columns[targets + t]);
             // Tiny errors beside an exponent of 0 mean that its column holds only zeros.
-            let shared = if totals[t] < 1.0 && a * b == 0 { (a + b).min(0) } else { a.max(b) };
+            let shared = if totals[t].error < 1.0 && a * b == 0 { (a + b).min(0) } else { a.max(b) };
             (units.columns[t], units.columns[targets + t]) = (shared, shared);
         }
         if !units.is_plain() {
-            totals = sums(&data, &units, squared)?;
+            totals = sums(&data, &units, metric)?;
         }
     }
-    require!(totals[targets] > 0.0, "every sample_weight is zero");
-    let means = totals[..targets].iter().map(|total| total / totals[targets]).zip(units.columns);
+    require!(totals[0].weight > 0.0, "every sample_weight is zero");
+    let means = totals.iter().map(|sums| sums.error / sums.weight).zip(units.columns.iter().copied());
     let values = means.map(|(mean, exponent)| match metric {
         Metric::MeanAbsolute => scaled(mean, exponent),
         Metric::MeanSquared => scaled(mean, 2 * exponent),
@@ -124,7 +153,11 @@ pub fn score(
     if metric != Metric::R2 {
         return Ok((values.collect(), Vec::new()));
     }
-    let deviations = standard_deviations(&Data { x: &Table::new(rows), ..data })?;
+    let quick = totals.iter().zip(&units.columns).map(|(sums, &exponent)| Some(scaled(sums.deviation()?, exponent)));
+    let deviations = match quick.collect() {
+        Some(deviations) => deviations,
+        None => standard_deviations(&Data { x: &Table::new(rows), ..data })?,
+    };
     // For a constant target, scikit-learn's rule: 1 if the prediction is perfect, else 0.
     let r2 = |(error, &deviation): (f64, &f64)| {
         if deviation == 0.0 { f64::from(error == 0.0) } else { 1.0 - (error / deviation).powi(2) }

@@ -198,37 +198,25 @@ fn influence_at<T: Real>(solution: &Solution, data: &Data, out: &mut [f64]) -> R
     let projection = Projection::<T>::new(solution, data, true)?;
     let (q, targets, least) = (projection.whitened, solution.targets(), solution.least_slack());
     let freedom = solution.residual_freedom() as f64;
-    projection.map_rows(
-        out,
-        || Tile::<f64>::new(projection.height, 3),
-        |room, measures, rows, out| {
-            room.find_leverages(q);
-            let (count, pitch, weights) = (rows.len(), measures.pitch(), room.reader.weights());
-            for target in 0..targets {
-                let (residuals, variance) =
-                    (&room.tile.column(q + target)[..count], solution.residual_variance(target));
-                let (internal, rest) = measures.values_mut().split_at_mut(pitch);
-                let (external, cook) = rest.split_at_mut(pitch);
-                with_simd!(|_| for i in 0..count {
-                    let slack = if room.slack(i) > least && weights[i] != 0.0 {
-                        room.slack(i)
-                    } else {
-                        f64::NAN
-                    };
-                    let t = residuals[i] / (variance * slack).sqrt();
-                    internal[i] = t;
-                    external[i] = t * ((freedom - 1.0) / (freedom - t * t).abs()).sqrt();
-                    cook[i] = t * t * room.leverages[i].to_f64() / (slack * q as f64);
-                });
-                for (i, out) in out.chunks_exact_mut(1 + 3 * targets).enumerate() {
-                    out[0] = room.leverages[i].to_f64();
-                    out[1 + 3 * target..][..3].copy_from_slice(&[
-                        internal[i],
-                        if freedom > 1.0 { external[i] } else { f64::NAN },
-                        cook[i],
-                    ]);
-                }
+    let others = if freedom > 1.0 { freedom - 1.0 } else { f64::NAN };
+    let scratch = || Ok(vec![[0.0; 4]; projection.height]);
+    projection.map_rows(out, scratch, |room, measures, rows, out| {
+        room.find_leverages(q);
+        let count = rows.len();
+        let (weights, leverages) = (&room.reader.weights()[..count], &room.leverages[..count]);
+        for target in 0..targets {
+            let (residuals, variance) = (&room.tile.column(q + target)[..count], solution.residual_variance(target));
+            with_simd!(|_| for (i, measures) in measures[..count].iter_mut().enumerate() {
+                let (leverage, slack) = (leverages[i].to_f64(), (T::from(1.0) - leverages[i]).to_f64());
+                let inverse = if (slack > least) & (weights[i] != 0.0) { 1.0 / slack } else { f64::NAN };
+                let t = residuals[i] * (inverse * (1.0 / variance)).sqrt();
+                let external = t * (others / (freedom - t * t).abs()).sqrt();
+                *measures = [leverage, t, external, t * t * leverage * inverse * (1.0 / q as f64)];
+            });
+            for (out, [leverage, rest @ ..]) in out.chunks_exact_mut(1 + 3 * targets).zip(&*measures) {
+                out[0] = *leverage;
+                out[1 + 3 * target..][..3].copy_from_slice(rest);
             }
-        },
-    )
+        }
+    })
 }

@@ -1,7 +1,7 @@
 //! The step that all work on rows shares: centre a tile and take linear combinations of it.
 
 use super::Solution;
-use crate::linalg::combine::combine;
+use crate::linalg::combine::combine_triangle;
 use crate::real::{Dd, Real};
 use crate::table::{Data, Reader, Rows, Tile};
 use crate::{Result, memory, require, threads};
@@ -13,6 +13,8 @@ pub struct Projection<'a, T> {
     data: Data<'a>,
     shift: Vec<f64>,
     weights: Vec<T>,
+    /// How many leading features each whitened column draws on.
+    reaches: Vec<usize>,
     /// The number of whitened columns.
     pub whitened: usize,
     pub height: usize,
@@ -62,12 +64,15 @@ impl<'a, T: Real> Projection<'a, T> {
             }
             row[width] = T::from_dd(constant - Dd::from(rest));
         };
+        let mut reaches = Vec::new();
         if whiten {
             for (combination, row) in solution.whitening()?.chunks_exact(p).zip(rows.by_ref()) {
                 fill(row, combination, Dd::ZERO);
+                reaches.push(combination.iter().rposition(|value| value.hi != 0.0).map_or(0, |j| j + 1));
             }
             for row in rows.by_ref().take(solution.has_intercept.into()) {
                 fill(row, &[], Dd::from(1.0) / solution.weight.sqrt());
+                reaches.push(0);
             }
         }
         for (target, row) in rows.enumerate() {
@@ -84,7 +89,7 @@ impl<'a, T: Real> Projection<'a, T> {
             .max(if whiten { 128 } else { 0 })
             .min(data.rows.len())
             .max(1);
-        Ok(Self { solution, data: *data, shift, weights, whitened, height })
+        Ok(Self { solution, data: *data, shift, weights, reaches, whitened, height })
     }
 
     pub fn room(&self) -> Result<Projected<'a, T>> {
@@ -111,7 +116,7 @@ impl<'a, T: Real> Projection<'a, T> {
     pub fn apply(&self, room: &mut Projected<'a, T>, rows: Rows) {
         room.reader.read(rows);
         room.reader.center(&self.shift);
-        combine(&room.reader.tile, &self.weights, &mut room.tile);
+        combine_triangle(&room.reader.tile, &self.weights, &self.reaches, &mut room.tile);
     }
 
     /// Projects every tile and has `write` fill its share of `out`, which has the same number of
@@ -149,13 +154,17 @@ impl<T: Real> Projected<'_, T> {
     pub fn find_leverages(&mut self, whitened: usize) {
         self.leverages.clear();
         self.leverages.resize(self.tile.padded_rows(), T::ZERO);
-        with_simd!(|_| for c in 0..whitened {
-            let (hi, lo) = self.tile.parts(c);
-            let leverages = &mut self.leverages[..hi.len()];
-            for i in 0..hi.len() {
-                let value = T::from_dd(Dd { hi: hi[i], lo: if T::WIDE { lo[i] } else { 0.0 } });
-                leverages[i] = leverages[i].add_product(value, value);
+        let (values, pitch) = (&self.tile.values()[..whitened * self.tile.pitch()], self.tile.pitch());
+        with_simd!(|_| for (block, leverages) in self.leverages.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            let mut sums = [T::ZERO; 8];
+            for column in values.chunks_exact(pitch) {
+                let (hi, lo) = (&column[8 * block..][..8], &column[(T::PARTS - 1) * pitch / 2 + 8 * block..][..8]);
+                for i in 0..8 {
+                    let value = T::from_dd(Dd { hi: hi[i], lo: lo[i] });
+                    sums[i] = sums[i].add_product(value, value);
+                }
             }
+            *leverages = sums;
         });
     }
 

@@ -230,9 +230,14 @@ impl<'a> Dense<'a> {
                             out[i] = source.add(i).read_unaligned().to_f64();
                         }
                     }
-                    _ => {
+                    Rows::Span { start, .. } => {
                         for i in done..count {
-                            *out.add(i) = read::<E>(column, rows.get(i) as isize * down);
+                            *out.add(i) = read::<E>(column, (start + i) as isize * down);
+                        }
+                    }
+                    Rows::List(list) => {
+                        for i in done..count {
+                            *out.add(i) = read::<E>(column, list[i] as isize * down);
                         }
                     }
                 }

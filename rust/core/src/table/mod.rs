@@ -52,7 +52,7 @@ impl<'a> Rows<'a> {
     fn end(&self) -> usize {
         match self {
             Self::Span { end, .. } => *end,
-            Self::List(rows) => rows.iter().max().map_or(0, |last| last.saturating_add(1)),
+            Self::List(rows) => with_simd!(|_| rows.iter().fold(0, |end, row| row.saturating_add(1).max(end))),
         }
     }
 
