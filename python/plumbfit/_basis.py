@@ -1,6 +1,7 @@
 """Gaussian basis functions, and choosing how many to use."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,9 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Array:
         """The basis values, of shape (n, p · n_basis), with each feature's columns together."""
+        if type(X) is np.ndarray and X.ndim == 2 and len(X) and self._schema.is_numeric:
+            with suppress(ValueError, TypeError):  # The general path explains what is wrong.
+                return _plumbfit.gaussian_basis(X, self.centers_.ravel(), self.widths_)
         features = _dense(self._schema.read(X, type(self).__name__))
         try:
             table = self._schema.encode(features)

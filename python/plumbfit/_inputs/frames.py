@@ -193,7 +193,9 @@ def as_matrix(frame: Any, fitting: bool) -> Array | None:
     """
     native, (rows, columns), library = frame.to_native(), frame.shape, frame.implementation
     small = rows <= _SHORT_CHUNK or rows * columns <= _SMALL_FRAME
-    if not columns or not (library.is_pandas() or (small and (library.is_polars() or library.is_pyarrow()))):
+    if not columns or not (
+        library.is_pandas() or (small and (library.is_polars() or library.is_pyarrow()))
+    ):
         return None
     dtypes = _numpy_dtypes(frame)
     if not dtypes <= set(_PLAIN_DTYPES.values()):
@@ -204,7 +206,11 @@ def as_matrix(frame: Any, fitting: bool) -> Array | None:
         # pandas gives a view if the columns lie in one block, which its first row tells.
         first = native.iloc[:1]
         return native.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
-    matrix = np.array([c.to_numpy() for c in native.columns]).T if library.is_pyarrow() else native.to_numpy()
+    matrix = (
+        np.array([c.to_numpy() for c in native.columns]).T
+        if library.is_pyarrow()
+        else native.to_numpy()
+    )
     # Polars turns small integers with nulls into float32, but they have not been rounded.
     return matrix if matrix.dtype in dtypes else matrix.astype(np.float64, copy=False)
 

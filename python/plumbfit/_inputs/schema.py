@@ -140,7 +140,9 @@ class Schema:
             return [f"x{j}" for j in range(self.width)]
         return [term for column in self.columns for term in column.terms]
 
-    def read(self, X: Any, owner: str, *, fitting: bool = False, allow_1d: bool = False) -> Features:
+    def read(
+        self, X: Any, owner: str, *, fitting: bool = False, allow_1d: bool = False
+    ) -> Features:
         """Read new rows, matching a frame's columns by name."""
         features = read_features(X, self.names, fitting=fitting, allow_1d=allow_1d)
         if features.width != self.width:

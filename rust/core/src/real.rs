@@ -10,6 +10,9 @@
 use bytemuck::{Pod, Zeroable};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+/// A number for each column, on the stack when there are few.
+pub(crate) type PerColumn<T> = smallvec::SmallVec<[T; 12]>;
+
 /// One `f64` or a vector of them, so that scalar code and kernels share the arithmetic of [`Dd`].
 pub trait Lanes:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>

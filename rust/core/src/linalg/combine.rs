@@ -16,10 +16,20 @@ pub fn combine<T: Real>(source: &Tile<T>, weights: &[T], out: &mut Tile<T>) {
 
 /// As [`combine`], where output `c` has weights other than 0 only on the first `reaches[c]` terms
 /// and on the last. Outputs past the end of `reaches` use every term.
-pub fn combine_triangle<T: Real>(source: &Tile<T>, weights: &[T], reaches: &[usize], out: &mut Tile<T>) {
+pub fn combine_triangle<T: Real>(
+    source: &Tile<T>,
+    weights: &[T],
+    reaches: &[usize],
+    out: &mut Tile<T>,
+) {
     out.set_rows(source.rows());
     let terms = weights.len() / out.columns().max(1);
-    let shape = Shape { rows: source.padded_rows(), terms, reaches, pitches: [source.pitch(), out.pitch()] };
+    let shape = Shape {
+        rows: source.padded_rows(),
+        terms,
+        reaches,
+        pitches: [source.pitch(), out.pitch()],
+    };
     let source = &source.values()[..terms * source.pitch()];
     with_simd!(|simd| product::<_, T, false>(simd, shape, source, weights, out.values_mut()));
 }

@@ -11,13 +11,11 @@ use crate::{Result, threads};
 use pulp::Simd;
 
 /// Columns that stay in the second-level cache while all the others pass by.
-const PANEL: usize = 96;
+const PANEL: usize = 120;
 
-/// Where the products go, and which of them are wanted.
+/// Where the products go.
 pub trait Sink<T> {
-    /// Whether any pair from columns `left..left + size` and `right..right + size` is wanted.
-    fn wants(&self, left: usize, right: usize, size: usize) -> bool;
-    /// Takes the product of columns `i <= j`, which may be one that was not wanted.
+    /// Takes the product of columns `i <= j`.
     fn take(&mut self, i: usize, j: usize, product: T);
 }
 
@@ -40,18 +38,36 @@ pub fn row_cycles<T: Real>(columns: usize, pairs: usize) -> usize {
     (columns + pairs / 12) * T::PARTS * T::PARTS
 }
 
+/// Hands over the product of every pair of columns.
 pub fn gram<T: Real>(tile: &Tile<T>, sink: &mut impl Sink<T>) -> Result<()> {
+    bordered_gram(tile, tile.columns(), true, sink)
+}
+
+/// Hands over the products of the first `inner` columns with each other if `with_inner`, those of
+/// the remaining border columns with the inner ones, and those of each border column with itself
+/// and with the last. Other products of border columns may come too.
+pub fn bordered_gram<T: Real>(
+    tile: &Tile<T>,
+    inner: usize,
+    with_inner: bool,
+    sink: &mut impl Sink<T>,
+) -> Result<()> {
     let norms = if T::WIDE { with_simd!(|simd| lane_norms(simd, tile)) } else { Vec::new() };
-    for start in (0..tile.columns()).step_by(PANEL) {
-        if start > 0 {
+    let first = if with_inner { 0 } else { inner };
+    for start in (first..tile.columns()).step_by(PANEL) {
+        if start > first {
             threads::check()?;
         }
+        let columns =
+            Panel { tile, norms: &norms, inner, start, end: tile.columns().min(start + PANEL) };
         with_simd!(|simd| {
-            // The largest square block of sums that the registers hold.
+            // The largest blocks of sums that the registers hold.
             match (T::WIDE, registers(simd) >= 32) {
-                (false, true) => panel::<_, T, 4>(simd, tile, &norms, start, sink),
-                (false, false) | (true, true) => panel::<_, T, 3>(simd, tile, &norms, start, sink),
-                (true, false) => panel::<_, T, 2>(simd, tile, &norms, start, sink),
+                (_, true) if !with_inner => columns.run::<_, 4, 2>(simd, sink),
+                (false, true) if tile.columns() > 40 => columns.run::<_, 5, 5>(simd, sink),
+                (false, true) => columns.run::<_, 4, 4>(simd, sink),
+                (false, false) | (true, true) => columns.run::<_, 3, 3>(simd, sink),
+                (true, false) => columns.run::<_, 2, 2>(simd, sink),
             }
         });
     }
@@ -76,29 +92,35 @@ fn lane_norms<S: Simd, T: Real>(simd: S, tile: &Tile<T>) -> Vec<[f64; MAX_LANES 
     norms
 }
 
-#[inline(always)]
-fn panel<S: Simd, T: Real, const B: usize>(
-    simd: S,
-    tile: &Tile<T>,
-    norms: &[[f64; MAX_LANES + 1]],
+/// Columns `start..end`, to be multiplied with themselves and all before them.
+struct Panel<'a, T> {
+    tile: &'a Tile<T>,
+    norms: &'a [[f64; MAX_LANES + 1]],
+    inner: usize,
     start: usize,
-    sink: &mut impl Sink<T>,
-) {
-    let end = tile.columns().min(start + PANEL);
-    for left in (0..end).step_by(B) {
-        for right in (left.max(start)..end).step_by(B) {
-            if !sink.wants(left, right, B) {
-                continue;
-            }
-            let sums = if left == right {
-                block::<S, T, B, true>(simd, tile, norms, left, left)
-            } else {
-                block::<S, T, B, false>(simd, tile, norms, left, right)
-            };
-            for a in 0..B {
-                for b in 0..B {
-                    if left + a <= right + b && right + b < end {
-                        sink.take(left + a, right + b, sums[a][b]);
+    end: usize,
+}
+
+impl<T: Real> Panel<'_, T> {
+    /// Works in blocks of `A` by `B` columns.
+    #[inline(always)]
+    fn run<S: Simd, const A: usize, const B: usize>(&self, simd: S, sink: &mut impl Sink<T>) {
+        let Self { tile, norms, inner, start, end } = *self;
+        for left in (0..end).step_by(A) {
+            for right in (left.max(start)..end).step_by(B) {
+                if left >= inner && right >= left + A && right + B < tile.columns() {
+                    continue;
+                }
+                let sums = if left == right {
+                    block::<S, T, A, B, true>(simd, tile, norms, left, left)
+                } else {
+                    block::<S, T, A, B, false>(simd, tile, norms, left, right)
+                };
+                for a in 0..A {
+                    for b in 0..B {
+                        if left + a <= right + b && right + b < end {
+                            sink.take(left + a, right + b, sums[a][b]);
+                        }
                     }
                 }
             }
@@ -107,23 +129,21 @@ fn panel<S: Simd, T: Real, const B: usize>(
 }
 
 #[inline(always)]
-fn block<S: Simd, T: Real, const B: usize, const DIAGONAL: bool>(
+fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>(
     simd: S,
     tile: &Tile<T>,
     norms: &[[f64; MAX_LANES + 1]],
     left: usize,
     right: usize,
-) -> [[T; B]; B] {
+) -> [[T; B]; A] {
     // A block that overhangs the tile repeats the last column, and the caller drops those sums.
     let (last, pitch, values) = (tile.columns() - 1, tile.pitch(), tile.values().as_ptr());
-    let (mut lefts, mut rights) = ([0; B], [0; B]);
-    for a in 0..B {
-        (lefts[a], rights[a]) = ((left + a).min(last), (right + a).min(last));
-    }
+    let lefts: [usize; A] = std::array::from_fn(|a| last.min(left + a));
+    let rights: [usize; B] = std::array::from_fn(|b| last.min(right + b));
     let zero = Vector::splat(simd, 0.0);
-    let mut sums = [[Dd { hi: zero, lo: zero }; B]; B];
+    let mut sums = [[Dd { hi: zero, lo: zero }; B]; A];
     if T::WIDE {
-        for a in 0..B {
+        for a in 0..A {
             for b in 0..B {
                 sums[a][b].hi = lane_offset(simd, &norms[lefts[a]], &norms[rights[b]]);
             }
@@ -131,15 +151,17 @@ fn block<S: Simd, T: Real, const B: usize, const DIAGONAL: bool>(
     }
     let mut i = 0;
     while i < tile.padded_rows() {
-        let (mut xs, mut ys) = ([Dd { hi: zero, lo: zero }; B], [Dd { hi: zero, lo: zero }; B]);
-        for a in 0..B {
-            // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
-            unsafe {
+        let (mut xs, mut ys) = ([Dd { hi: zero, lo: zero }; A], [Dd { hi: zero, lo: zero }; B]);
+        // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
+        unsafe {
+            for a in 0..A {
                 xs[a] = read::<S, T>(simd, values.add(lefts[a] * pitch + i), pitch);
-                ys[a] = read::<S, T>(simd, values.add(rights[a] * pitch + i), pitch);
+            }
+            for b in 0..B {
+                ys[b] = read::<S, T>(simd, values.add(rights[b] * pitch + i), pitch);
             }
         }
-        for a in 0..B {
+        for a in 0..A {
             for b in 0..B {
                 let (x, y, sum) = (xs[a], ys[b], &mut sums[a][b]);
                 if DIAGONAL && b < a {
@@ -155,8 +177,8 @@ fn block<S: Simd, T: Real, const B: usize, const DIAGONAL: bool>(
         }
         i += Vector::<S>::LANES;
     }
-    let mut totals = [[T::ZERO; B]; B];
-    for a in 0..B {
+    let mut totals = [[T::ZERO; B]; A];
+    for a in 0..A {
         for b in 0..B {
             let Dd { hi, lo } = sums[a][b];
             if DIAGONAL && b < a {
@@ -204,9 +226,6 @@ mod tests {
     use super::*;
 
     impl Sink<Dd> for Vec<(usize, usize, Dd)> {
-        fn wants(&self, _: usize, _: usize, _: usize) -> bool {
-            true
-        }
         fn take(&mut self, i: usize, j: usize, product: Dd) {
             self.push((i, j, product));
         }

@@ -1,6 +1,9 @@
 //! Matrix products for any strides: faer's kernels on blocks that do not depend on the threads.
 
+use crate::real::Real;
+use crate::table::Tile;
 use crate::{Result, memory, require, threads};
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use std::cell::Cell;
@@ -71,33 +74,64 @@ pub fn matmul<F: Float>(a: MatRef<F>, b: MatRef<F>, out: &mut [F]) -> Result<()>
         );
     }
     let mut blocks = Vec::new();
-    split(out, a, b, true, &mut blocks);
+    let count = rows.max(64) * columns.max(64) / (BLOCK * BLOCK / 4);
+    split((out, a, b), count.max(2).ilog2(), &mut blocks);
     threads::for_each(blocks.into_iter(), cycles, || Ok(()), |(), (out, a, b)| multiply(out, a, b))
 }
 
 type Product<'a, F> = (MatMut<'a, F>, MatRef<'a, F>, MatRef<'a, F>);
 
-/// Halves the longer side of the output, once if `must` and then until the blocks are small.
-fn split<'a, F>(
-    out: MatMut<'a, F>,
-    a: MatRef<'a, F>,
-    b: MatRef<'a, F>,
-    must: bool,
-    blocks: &mut Vec<Product<'a, F>>,
-) {
+/// Halves the longer side of the output, `halvings` times over.
+fn split<'a, F>((out, a, b): Product<'a, F>, halvings: u32, blocks: &mut Vec<Product<'a, F>>) {
     let (rows, columns) = out.rb().shape();
-    let half = (rows.max(columns) / 2).next_multiple_of(if rows > columns { 4 } else { 48 });
-    if half >= rows.max(columns) || !must && rows.max(64) * columns.max(64) <= BLOCK * BLOCK / 2 {
+    let half = (rows.max(columns) / 2).next_multiple_of(8);
+    if halvings == 0 || half >= rows.max(columns) {
         blocks.push((out, a, b));
     } else if rows > columns {
         let ((top, bottom), (a_top, a_bottom)) = (out.split_at_row_mut(half), a.split_at_row(half));
-        split(top, a_top, b, false, blocks);
-        split(bottom, a_bottom, b, false, blocks);
+        split((top, a_top, b), halvings - 1, blocks);
+        split((bottom, a_bottom, b), halvings - 1, blocks);
     } else {
         let ((left, right), (b_left, b_right)) = (out.split_at_col_mut(half), b.split_at_col(half));
-        split(left, a, b_left, false, blocks);
-        split(right, a, b_right, false, blocks);
+        split((left, a, b_left), halvings - 1, blocks);
+        split((right, a, b_right), halvings - 1, blocks);
     }
+}
+
+/// Adds the products of the first `size` columns of a tile to the upper triangle of `out`, whose
+/// rows are `width` apart.
+pub(crate) fn add_gram(
+    tile: &Tile<impl Real>,
+    size: usize,
+    out: &mut [f64],
+    width: usize,
+) -> Result<()> {
+    prepare_faer(usize::MAX)?;
+    let columns =
+        MatRef::from_column_major_slice_with_stride(tile.values(), tile.rows(), size, tile.pitch());
+    let mut out = MatMut::from_column_major_slice_with_stride_mut(out, size, size, width);
+    for start in (0..size).step_by(2 * BLOCK) {
+        threads::check()?;
+        let end = size.min(start + 2 * BLOCK);
+        let (strip, later) = (columns.get(.., start..end), columns.get(.., end..));
+        let (square, whole) =
+            (out.rb_mut().get_mut(start..end, start..end), BlockStructure::Rectangular);
+        let lower = BlockStructure::TriangularLower;
+        triangular::matmul(
+            square,
+            lower,
+            Accum::Add,
+            strip.transpose(),
+            whole,
+            strip,
+            whole,
+            1.0,
+            Par::Seq,
+        );
+        let below = out.rb_mut().get_mut(end.., start..end);
+        faer::linalg::matmul::matmul(below, Accum::Add, later.transpose(), strip, 1.0, Par::Seq);
+    }
+    Ok(())
 }
 
 /// `a · aᵀ` for a square matrix stored row after row.

@@ -21,11 +21,6 @@ pub struct NullSpace {
 
 impl Sink<Dd> for Sweep<Dd> {
     #[inline(always)]
-    fn wants(&self, _: usize, _: usize, _: usize) -> bool {
-        true
-    }
-
-    #[inline(always)]
     fn take(&mut self, i: usize, j: usize, product: Dd) {
         self.matrix[i * self.width + j] = self.get(i, j) + product;
     }

@@ -8,7 +8,7 @@
 //! A column whose `dₖ` is within the tolerance is dependent. It is passed over, and `dₖ` is 0.
 
 use super::combine::combine;
-use crate::real::{Real, add_multiple, dot};
+use crate::real::{PerColumn, Real, add_multiple, dot};
 use crate::table::Tile;
 use crate::{Result, memory, threads};
 
@@ -187,17 +187,23 @@ impl<T: Real> Sweep<T> {
 
     #[inline(always)]
     fn invert_diagonal(&mut self) {
-        // Rows go in order, so each `inverse` to the right still holds only `1 / dₖ`.
-        for k in 0..self.size {
-            let pivot = self.get(k, k).to_f64();
-            self.columns[k].inverse = if pivot == 0.0 { 0.0 } else { 1.0 / pivot };
+        let mut reciprocals = PerColumn::from_elem(0.0, self.size);
+        for (k, reciprocal) in reciprocals.iter_mut().enumerate() {
+            *reciprocal = if self.is_independent(k) { 1.0 / self.get(k, k).to_f64() } else { 0.0 };
         }
         for i in 0..self.size {
-            let mut sum = self.columns[i].inverse;
-            for (value, column) in self.row(i).iter().zip(&self.columns[i + 1..]) {
-                sum += value.to_f64() * column.inverse * value.to_f64();
+            let ((values, rest), (factors, last)) =
+                (self.row(i).as_chunks::<4>(), reciprocals[i + 1..].as_chunks::<4>());
+            let mut sums = [reciprocals[i], 0.0, 0.0, 0.0];
+            for (values, factors) in values.iter().zip(factors) {
+                for lane in 0..4 {
+                    sums[lane] += values[lane].to_f64() * factors[lane] * values[lane].to_f64();
+                }
             }
-            self.columns[i].inverse = sum;
+            for (value, factor) in rest.iter().zip(last) {
+                sums[0] += value.to_f64() * factor * value.to_f64();
+            }
+            self.columns[i].inverse = (sums[0] + sums[2]) + (sums[1] + sums[3]);
         }
     }
 

@@ -7,7 +7,7 @@
 //!    residuals measured from the rows.
 
 use super::Solution;
-use super::system::{Goal, System, penalty};
+use super::system::{Goal, System, least_exponent, penalty};
 use crate::moments::{Moments, residual};
 use crate::real::{Dd, Real, dot};
 use crate::table::{Data, Units};
@@ -150,8 +150,7 @@ fn penalty_units(moments: &Moments, alpha: f64) -> Result<Option<Units>> {
     if alpha == 0.0 {
         return Ok(None);
     }
-    let (mut units, least) =
-        (moments.units.clone(), (libm::ilogb(alpha) - moments.units.weight - 300) / 2);
+    let (mut units, least) = (moments.units.clone(), least_exponent(alpha, moments.units.weight));
     units.columns[..moments.features]
         .iter_mut()
         .for_each(|exponent| *exponent = least.max(*exponent));

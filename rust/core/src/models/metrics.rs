@@ -38,14 +38,20 @@ impl Sums {
     }
 
     #[inline(always)]
-    fn of_tile<S: Simd>(simd: S, metric: Metric, [truth, predicted, weights, roots]: [&[f64]; 4], first: f64) -> Self {
+    fn of_tile<S: Simd>(
+        simd: S,
+        metric: Metric,
+        [truth, predicted, weights, roots]: [&[f64]; 4],
+        first: f64,
+    ) -> Self {
         let (lanes, first) = (Vector::<S>::LANES, Vector::splat(simd, first));
         let [mut errors, mut offsets, mut squares] = [Vector::splat(simd, 0.0); 3];
         let columns = truth.chunks_exact(lanes).zip(predicted.chunks_exact(lanes));
         for ((truth, predicted), weights) in columns.zip(weights.chunks_exact(lanes)) {
             let (truth, weight) = (Vector::load(simd, truth, 0), Vector::load(simd, weights, 0));
             let error = truth - Vector::load(simd, predicted, 0);
-            errors = errors + weight * if metric == Metric::MeanAbsolute { error.abs() } else { error * error };
+            errors = errors
+                + weight * if metric == Metric::MeanAbsolute { error.abs() } else { error * error };
             if metric == Metric::R2 {
                 let weighted = (truth - first) * weight;
                 (offsets, squares) = (offsets + weighted, squares + weighted * (truth - first));
@@ -63,7 +69,8 @@ impl Sums {
     /// The truth's standard deviation, unless taking it from these sums would cancel.
     fn deviation(&self) -> Option<f64> {
         let squares = self.offset_squared - self.offset / self.weight * self.offset;
-        (SAFE_RANGE.contains(&squares) && squares > self.offset_squared / 32.0).then(|| (squares / self.weight).sqrt())
+        (SAFE_RANGE.contains(&squares) && squares > self.offset_squared / 32.0)
+            .then(|| (squares / self.weight).sqrt())
     }
 }
 
@@ -81,8 +88,18 @@ fn sums(data: &Data, units: &Units, metric: Metric) -> Result<Vec<Sums>> {
                 reader.read(rows);
                 let (tile, weights) = (&reader.tile, reader.weights());
                 with_simd!(|simd| for t in 0..targets {
-                    let columns = [tile.column(targets + t), tile.column(t), weights, tile.column(2 * targets)];
-                    part[t].add(Sums::of_tile(simd, metric, columns, scaled(firsts[t], -units.columns[t])));
+                    let columns = [
+                        tile.column(targets + t),
+                        tile.column(t),
+                        weights,
+                        tile.column(2 * targets),
+                    ];
+                    part[t].add(Sums::of_tile(
+                        simd,
+                        metric,
+                        columns,
+                        scaled(firsts[t], -units.columns[t]),
+                    ));
                 });
             }
             Ok(())
@@ -136,7 +153,8 @@ pub fn score(
         for t in (0..targets).filter(|&t| !totals[t].is_in_range()) {
             let (a, b) = (scanned.columns[t], scanned.columns[targets + t]);
             // Tiny errors beside an exponent of 0 mean that its column holds only zeros.
-            let shared = if totals[t].error < 1.0 && a * b == 0 { (a + b).min(0) } else { a.max(b) };
+            let shared =
+                if totals[t].error < 1.0 && a * b == 0 { (a + b).min(0) } else { a.max(b) };
             (units.columns[t], units.columns[targets + t]) = (shared, shared);
         }
         if !units.is_plain() {
@@ -144,7 +162,8 @@ pub fn score(
         }
     }
     require!(totals[0].weight > 0.0, "every sample_weight is zero");
-    let means = totals.iter().map(|sums| sums.error / sums.weight).zip(units.columns.iter().copied());
+    let means =
+        totals.iter().map(|sums| sums.error / sums.weight).zip(units.columns.iter().copied());
     let values = means.map(|(mean, exponent)| match metric {
         Metric::MeanAbsolute => scaled(mean, exponent),
         Metric::MeanSquared => scaled(mean, 2 * exponent),
@@ -153,7 +172,10 @@ pub fn score(
     if metric != Metric::R2 {
         return Ok((values.collect(), Vec::new()));
     }
-    let quick = totals.iter().zip(&units.columns).map(|(sums, &exponent)| Some(scaled(sums.deviation()?, exponent)));
+    let quick = totals
+        .iter()
+        .zip(&units.columns)
+        .map(|(sums, &exponent)| Some(scaled(sums.deviation()?, exponent)));
     let deviations = match quick.collect() {
         Some(deviations) => deviations,
         None => standard_deviations(&Data { x: &Table::new(rows), ..data })?,

@@ -205,15 +205,20 @@ fn influence_at<T: Real>(solution: &Solution, data: &Data, out: &mut [f64]) -> R
         let count = rows.len();
         let (weights, leverages) = (&room.reader.weights()[..count], &room.leverages[..count]);
         for target in 0..targets {
-            let (residuals, variance) = (&room.tile.column(q + target)[..count], solution.residual_variance(target));
+            let (residuals, variance) =
+                (&room.tile.column(q + target)[..count], solution.residual_variance(target));
             with_simd!(|_| for (i, measures) in measures[..count].iter_mut().enumerate() {
-                let (leverage, slack) = (leverages[i].to_f64(), (T::from(1.0) - leverages[i]).to_f64());
-                let inverse = if (slack > least) & (weights[i] != 0.0) { 1.0 / slack } else { f64::NAN };
+                let (leverage, slack) =
+                    (leverages[i].to_f64(), (T::from(1.0) - leverages[i]).to_f64());
+                let inverse =
+                    if (slack > least) & (weights[i] != 0.0) { 1.0 / slack } else { f64::NAN };
                 let t = residuals[i] * (inverse * (1.0 / variance)).sqrt();
                 let external = t * (others / (freedom - t * t).abs()).sqrt();
                 *measures = [leverage, t, external, t * t * leverage * inverse * (1.0 / q as f64)];
             });
-            for (out, [leverage, rest @ ..]) in out.chunks_exact_mut(1 + 3 * targets).zip(&*measures) {
+            for (out, [leverage, rest @ ..]) in
+                out.chunks_exact_mut(1 + 3 * targets).zip(&*measures)
+            {
                 out[0] = *leverage;
                 out[1 + 3 * target..][..3].copy_from_slice(rest);
             }

@@ -68,7 +68,9 @@ impl<'a, T: Real> Projection<'a, T> {
         if whiten {
             for (combination, row) in solution.whitening()?.chunks_exact(p).zip(rows.by_ref()) {
                 fill(row, combination, Dd::ZERO);
-                reaches.push(combination.iter().rposition(|value| value.hi != 0.0).map_or(0, |j| j + 1));
+                reaches.push(
+                    combination.iter().rposition(|value| value.hi != 0.0).map_or(0, |j| j + 1),
+                );
             }
             for row in rows.by_ref().take(solution.has_intercept.into()) {
                 fill(row, &[], Dd::from(1.0) / solution.weight.sqrt());
@@ -154,11 +156,17 @@ impl<T: Real> Projected<'_, T> {
     pub fn find_leverages(&mut self, whitened: usize) {
         self.leverages.clear();
         self.leverages.resize(self.tile.padded_rows(), T::ZERO);
-        let (values, pitch) = (&self.tile.values()[..whitened * self.tile.pitch()], self.tile.pitch());
-        with_simd!(|_| for (block, leverages) in self.leverages.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        let (values, pitch) =
+            (&self.tile.values()[..whitened * self.tile.pitch()], self.tile.pitch());
+        with_simd!(|_| for (block, leverages) in
+            self.leverages.as_chunks_mut::<8>().0.iter_mut().enumerate()
+        {
             let mut sums = [T::ZERO; 8];
             for column in values.chunks_exact(pitch) {
-                let (hi, lo) = (&column[8 * block..][..8], &column[(T::PARTS - 1) * pitch / 2 + 8 * block..][..8]);
+                let (hi, lo) = (
+                    &column[8 * block..][..8],
+                    &column[(T::PARTS - 1) * pitch / 2 + 8 * block..][..8],
+                );
                 for i in 0..8 {
                     let value = T::from_dd(Dd { hi: hi[i], lo: lo[i] });
                     sums[i] = sums[i].add_product(value, value);

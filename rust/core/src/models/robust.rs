@@ -33,11 +33,6 @@ struct Symmetric<'a> {
 
 impl Sink<f64> for Symmetric<'_> {
     #[inline(always)]
-    fn wants(&self, _: usize, _: usize, _: usize) -> bool {
-        true
-    }
-
-    #[inline(always)]
     fn take(&mut self, i: usize, j: usize, product: f64) {
         self.values[i * self.size + j] += product;
     }

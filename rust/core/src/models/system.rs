@@ -7,8 +7,8 @@
 use super::fit::Options;
 use crate::Result;
 use crate::linalg::sweep::{Column, Sweep};
-use crate::moments::{Moments, PerColumn};
-use crate::real::{Dd, Real, add_multiple, scaled};
+use crate::moments::Moments;
+use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
 
 /// The promised relative error of the standardised coefficients.
 pub const PROMISE: f64 = 1e-12;
@@ -53,6 +53,11 @@ pub struct System<T> {
 #[inline(always)]
 pub fn penalty<U>(moments: &Moments<U>, alpha: f64, j: usize) -> f64 {
     scaled(alpha, -2 * moments.units.columns[j] - moments.units.weight)
+}
+
+/// The least exponent of a feature's unit that keeps [`penalty`] far from overflow.
+pub fn least_exponent(alpha: f64, weight_exponent: i32) -> i32 {
+    if alpha > 0.0 { (libm::ilogb(alpha) - weight_exponent - 300) / 2 } else { i32::MIN }
 }
 
 impl<T: Real> System<T> {
@@ -144,8 +149,12 @@ impl<T: Real> System<T> {
     /// Whether this precision settles the rank and keeps the promise for any well-explained target.
     #[inline(always)]
     pub fn is_well_conditioned(&self) -> bool {
+        // The estimate takes every product to be as far off as the diagonal is. Measured, that
+        // overstates the error about √p times, of which a part is given back on wide problems.
+        let allowance = (self.sweep.size as f64 / 64.0).max(1.0);
         !self.has_collinear
-            && self.sweep.perturbation * self.sweep.noise_trace() <= Goal::VECTOR.relative.powi(2)
+            && self.sweep.perturbation * self.sweep.noise_trace()
+                <= allowance * Goal::VECTOR.relative.powi(2)
     }
 
     /// The slopes of one target, with 0 for dependent columns.

@@ -6,7 +6,7 @@
 
 use super::Solution;
 use super::fit::{Options, check_shape};
-use super::system::{Goal, NOISE_MARGIN, roundoff};
+use super::system::{Goal, NOISE_MARGIN, least_exponent, roundoff};
 use crate::linalg::combine::combine;
 use crate::linalg::null_space::NullSpace;
 use crate::linalg::sweep::{Column, Sweep};
@@ -51,15 +51,22 @@ impl Targets {
     }
 }
 
-/// The rows' products with each other, all in one unit.
+/// The centred and weighted products of the rows with each other, all in one unit.
 struct Kernel {
-    moments: Moments,
+    /// A row of entries for each row of the data, used from the diagonal on.
+    matrix: Vec<Dd>,
+    /// For each row, the noise of its sums and the rounding of its input type.
+    errors: Vec<[f64; 2]>,
+    /// The eigenvalue along the roots of the weights.
+    lift: f64,
     exponent: i32,
+    weight_exponent: i32,
 }
 
 impl Kernel {
-    fn new<T: Real>(transposed: &Table, alpha: f64, weight_exponent: i32) -> Result<Self> {
-        let none = Table::new(transposed.rows());
+    /// Takes the sums in `T`, in units that suit penalties up to `options.alpha`.
+    fn new<T: Real>(transposed: &Table, targets: &Targets, options: Options) -> Result<Self> {
+        let (none, n) = (Table::new(transposed.rows()), transposed.columns());
         let mut moments =
             Moments::summed_in::<T>(&Data::new(transposed, &none, None)?).map_err(|error| {
                 match error {
@@ -69,68 +76,72 @@ impl Kernel {
                     other => other,
                 }
             })?;
-        let least = (alpha > 0.0).then(|| (libm::ilogb(alpha) - weight_exponent - 300) / 2);
-        let exponent = (0..moments.width)
-            .map(|i| moments.exponent(i))
-            .max()
-            .flatten()
-            .unwrap_or(0)
-            .max(least.unwrap_or(i32::MIN));
-        let units = Units { columns: vec![exponent; moments.width].into(), weight: 0 };
+        let weight_exponent = targets.moments.units.weight;
+        let largest = (0..n).map(|i| moments.exponent(i)).max().flatten().unwrap_or(0);
+        let exponent = largest.max(least_exponent(options.alpha, weight_exponent));
+        let units = Units { columns: vec![exponent; n].into(), weight: 0 };
         if units != moments.units {
             moments.rescale(&units);
         }
-        Ok(Self { moments, exponent })
-    }
-
-    /// Eliminates the centred, weighted and penalised kernel. Also returns its eigenvalue along
-    /// the roots of the weights.
-    fn eliminate<T: Real>(&self, targets: &Targets, options: Options) -> Result<(Sweep<T>, f64)> {
-        let (moments, n, roots) = (&self.moments, self.moments.width, &targets.roots);
-        let alpha = scaled(options.alpha, -2 * self.exponent - targets.moments.units.weight);
-        let (mut means, mut grand_mean, mut lift) = (vec![Dd::ZERO; n], Dd::ZERO, 0.0);
-        let mut typical = [0.0; 2];
+        let (mut means, mut grand_mean) = (vec![Dd::ZERO; n], Dd::ZERO);
+        let (mut lift, mut typical_size, mut typical_noise) = (0.0, 0.0, 0.0);
         if options.intercept {
             means = moments.times(&targets.shares, false);
             grand_mean = dot(&means, &targets.shares);
             for (i, share) in targets.shares.iter().enumerate() {
-                lift += share.hi
-                    * (moments.product(i, i, false) - means[i].scaled(1) + grand_mean).hi.abs()
-                    / n as f64;
-                typical = [
-                    typical[0] + share.hi * moments.raw_squares(i),
-                    typical[1] + share.hi * moments.noise[i],
-                ];
+                let centered = moments.product(i, i, false) - means[i].scaled(1) + grand_mean;
+                lift += share.hi * centered.hi.abs() / n as f64;
+                typical_size += share.hi * moments.raw_squares(i);
+                typical_noise += share.hi * moments.noise[i];
             }
-            lift = lift.max(1e-20 * typical[0]).max(1e-100);
+            lift = lift.max(1e-20 * typical_size).max(1e-100);
         }
-        let mut sweep = Sweep::<T>::new(n, n)?;
-        let (held, eliminated) = (roundoff::<Dd, Dd>(n, moments.depth), roundoff::<T, Dd>(n, 0));
-        let mean_roundoff =
-            if moments.noise.iter().any(|&noise| noise > 0.0) { f64::ROUNDOFF } else { 0.0 };
+        let summed_in_f64 = moments.noise.iter().any(|&noise| noise > 0.0);
+        let roundoff =
+            roundoff::<Dd, Dd>(n, moments.depth) + f64::from(summed_in_f64) * f64::ROUNDOFF;
+        let (roots, mut errors) = (&targets.roots, Vec::new());
         for i in 0..n {
-            let offset = grand_mean + Dd::from(lift) - means[i];
+            let (weight, size) = (roots[i].hi.powi(2), moments.raw_squares(i));
+            let noise = moments.noise[i] + typical_noise + roundoff * (size + typical_size);
+            errors.push([weight * noise, weight * moments.rounding[i].powi(2) * size]);
+            let (offset, factor) =
+                (grand_mean + Dd::from(lift) - means[i], moments.weight * moments.mean[i]);
+            let row = &mut moments.cross[i * n..][..n];
             with_simd!(|_| for j in i..n {
-                let centered = moments.product(i, j, false) - means[j] + offset;
-                sweep.matrix[i * n + j] = T::from_dd(centered * roots[i] * roots[j]);
+                row[j] = (row[j].add_product(factor, moments.mean[j]) - means[j] + offset)
+                    * roots[i]
+                    * roots[j];
             });
-            sweep.matrix[i * n + i] = sweep.get(i, i) + T::from(alpha);
-            let (size, weight, raw) =
-                (sweep.get(i, i).to_f64(), roots[i].hi.powi(2), moments.raw_squares(i));
-            let summed =
-                moments.noise[i] + typical[1] + (held + mean_roundoff) * (raw + typical[0]);
-            let noise = weight * summed + eliminated * size;
-            let input_rounding =
-                if alpha > 0.0 { 0.0 } else { moments.rounding[i].powi(2) * weight * raw };
-            sweep.columns[i] = Column {
-                size,
-                noise,
-                tolerance: input_rounding + NOISE_MARGIN * noise,
-                inverse: 0.0,
-            };
+        }
+        Ok(Self {
+            matrix: moments.cross,
+            errors,
+            lift: lift * targets.moments.weight.hi,
+            exponent,
+            weight_exponent,
+        })
+    }
+
+    fn penalty(&self, alpha: f64) -> f64 {
+        scaled(alpha, -2 * self.exponent - self.weight_exponent)
+    }
+
+    fn eliminate<T: Real>(&self, alpha: f64) -> Result<Sweep<T>> {
+        let (n, alpha) = (self.errors.len(), self.penalty(alpha));
+        let mut sweep = Sweep::<T>::new(n, n)?;
+        for (i, &[noise, rounding]) in self.errors.iter().enumerate() {
+            let row = &mut sweep.matrix[i * n..][i..n];
+            row.iter_mut()
+                .zip(&self.matrix[i * n + i..])
+                .for_each(|(own, &entry)| *own = T::from_dd(entry));
+            row[0] = row[0] + T::from(alpha);
+            let size = row[0].to_f64();
+            let noise = noise + roundoff::<T, Dd>(n, 0) * size;
+            let tolerance = NOISE_MARGIN * noise + if alpha > 0.0 { 0.0 } else { rounding };
+            sweep.columns[i] = Column { size, noise, tolerance, inverse: 0.0 };
         }
         sweep.run(n)?;
-        Ok((sweep, lift * targets.moments.weight.hi + alpha))
+        Ok(sweep)
     }
 }
 
@@ -153,20 +164,14 @@ pub fn fit(
 ) -> Result<Solution> {
     check_shape(transposed.columns(), transposed.rows(), y.columns())?;
     let targets = Targets::new(transposed.columns(), y, weights, options.intercept)?;
-    let kernel = Kernel::new::<f64>(transposed, options.alpha, targets.moments.units.weight)?;
-    let (sweep, _) = kernel.eliminate::<f64>(&targets, options)?;
+    let kernel = Kernel::new::<f64>(transposed, &targets, options)?;
+    let sweep = kernel.eliminate::<f64>(options.alpha)?;
     if is_well_conditioned(&sweep) {
         return finish(transposed, &targets, kernel.exponent, &sweep, options);
     }
     drop((kernel, sweep));
-    let kernel = Kernel::new::<Dd>(transposed, options.alpha, targets.moments.units.weight)?;
-    finish(
-        transposed,
-        &targets,
-        kernel.exponent,
-        &kernel.eliminate::<Dd>(&targets, options)?.0,
-        options,
-    )
+    let kernel = Kernel::new::<Dd>(transposed, &targets, options)?;
+    finish(transposed, &targets, kernel.exponent, &kernel.eliminate::<Dd>(options.alpha)?, options)
 }
 
 fn finish<T: Real>(
@@ -247,31 +252,54 @@ pub fn ridge_errors(
     alphas: &[f64],
     out: &mut [f64],
 ) -> Result<()> {
-    let targets = Targets::new(transposed.columns(), y, weights, intercept)?;
-    let units = &targets.moments.units;
-    let kernel =
-        Kernel::new::<Dd>(transposed, alphas.iter().copied().fold(0.0, f64::max), units.weight)?;
-    for (a, &alpha) in alphas.iter().enumerate() {
-        let options = Options { intercept, alpha, positive: false };
-        let mut write = |columns: &[Column], eigenvalue: f64, solve: &dyn Fn(&[Dd]) -> Vec<Dd>| {
-            for (t, column) in targets.columns.iter().enumerate() {
-                for (i, dual) in solve(column).iter().enumerate() {
-                    // The intercept is not penalised, so the inverse has no part along it.
-                    let along_intercept =
-                        if intercept { targets.shares[i].hi / eigenvalue } else { 0.0 };
-                    let error = dual.hi / (columns[i].inverse - along_intercept);
-                    out[(i * y.columns() + t) * alphas.len() + a] =
-                        scaled(error * error, 2 * units.columns[t] + units.weight);
-                }
-            }
-        };
-        let (sweep, eigenvalue) = kernel.eliminate::<f64>(&targets, options)?;
-        if is_well_conditioned(&sweep) {
-            write(&sweep.columns, eigenvalue, &|side| solved(&sweep, side));
-        } else {
-            let (sweep, eigenvalue) = kernel.eliminate::<Dd>(&targets, options)?;
-            write(&sweep.columns, eigenvalue, &|side| solved(&sweep, side));
+    let (n, targets) =
+        (transposed.columns(), Targets::new(transposed.columns(), y, weights, intercept)?);
+    let options =
+        Options { intercept, alpha: alphas.iter().copied().fold(0.0, f64::max), positive: false };
+    let kernel = Kernel::new::<Dd>(transposed, &targets, options)?;
+    let mut places = 0..alphas.len();
+    threads::fold_in_order(
+        alphas.iter(),
+        alphas.len() * n * n * (n / 24 + 8),
+        || Ok(Vec::new()),
+        |errors, &alpha| {
+            let (sweep, eigenvalue) =
+                (kernel.eliminate::<f64>(alpha)?, kernel.lift + kernel.penalty(alpha));
+            *errors = if is_well_conditioned(&sweep) {
+                left_out_errors(&sweep, &targets, intercept.then_some(eigenvalue))
+            } else {
+                left_out_errors(
+                    &kernel.eliminate::<Dd>(alpha)?,
+                    &targets,
+                    intercept.then_some(eigenvalue),
+                )
+            };
+            Ok(())
+        },
+        |errors| {
+            let own = out.iter_mut().skip(places.next().unwrap_or(0)).step_by(alphas.len());
+            own.zip(&*errors).for_each(|(out, &error)| *out = error);
+            Ok(())
+        },
+    )
+}
+
+/// The squared error of each row and target: the dual solution over the inverse's diagonal. The
+/// intercept is not penalised, so the inverse's part along it, of this eigenvalue, is taken out.
+fn left_out_errors<T: Real>(
+    sweep: &Sweep<T>,
+    targets: &Targets,
+    intercept: Option<f64>,
+) -> Vec<f64> {
+    let (count, units) = (targets.columns.len(), &targets.moments.units);
+    let mut errors = vec![0.0; sweep.size * count];
+    for (t, column) in targets.columns.iter().enumerate() {
+        for (i, dual) in solved(sweep, column).iter().enumerate() {
+            let along_intercept =
+                intercept.map_or(0.0, |eigenvalue| targets.shares[i].hi / eigenvalue);
+            let error = dual.hi / (sweep.columns[i].inverse - along_intercept);
+            errors[i * count + t] = scaled(error * error, 2 * units.columns[t] + units.weight);
         }
     }
-    Ok(())
+    errors
 }

@@ -1,13 +1,17 @@
 //! One pass from rows to [`Moments`]: each tile about its own means, merged in a fixed order.
 
-use super::{Moments, PerColumn, sparse};
-use crate::linalg::gram::{Sink, gram, row_cycles, tile_rows};
-use crate::real::{Dd, Real};
+use super::{Moments, sparse};
+use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
+use crate::linalg::matmul::add_gram;
+use crate::real::{Dd, PerColumn, Real};
 use crate::table::{Data, Reader, Rows, Units, scan};
 use crate::{Result, threads};
 
 /// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
 const FLOAT_ERROR: f64 = 4.0;
+
+/// From here on faer's product, which packs its operands, is the faster one.
+const MANY_FEATURES: usize = 256;
 
 /// Receives a tile's cross-products. Its last column holds the roots of the weights, so the
 /// products with that one are the weighted sums.
@@ -17,11 +21,6 @@ struct Block<'a, T> {
 }
 
 impl<T: Real> Sink<T> for Block<'_, T> {
-    #[inline(always)]
-    fn wants(&self, left: usize, right: usize, size: usize) -> bool {
-        left < self.moments.features || left == right || right + size > self.moments.width
-    }
-
     #[inline(always)]
     fn take(&mut self, i: usize, j: usize, product: T) {
         if j == self.moments.width {
@@ -50,7 +49,21 @@ impl<T: Real> Moments<T> {
             self.log_weight += reader.log_weight();
             if reader.weights().iter().any(|&weight| weight != 0.0) {
                 reader.center_on_means(&mut shift);
-                gram(&reader.tile, &mut Block { moments: self, sums: &mut sums })?;
+                let (p, by_faer) = (self.features, !T::WIDE && self.features >= MANY_FEATURES);
+                if by_faer {
+                    add_gram(
+                        &reader.tile,
+                        p,
+                        bytemuck::cast_slice_mut(&mut self.cross),
+                        self.width,
+                    )?;
+                }
+                bordered_gram(
+                    &reader.tile,
+                    p,
+                    !by_faer,
+                    &mut Block { moments: self, sums: &mut sums },
+                )?;
                 self.finish_block(&shift, &sums);
             }
         }
@@ -95,9 +108,8 @@ fn accumulate<T: Real>(data: &Data, units: &Units) -> Result<Moments> {
         cycles,
         scratch,
         |(part, reader), rows| {
-            if part.rows > 0 {
-                part.clear();
-            }
+            // Writing first also spares fresh pages a second fault after their first read.
+            part.clear();
             part.add_rows(reader, rows, height)
         },
         |(part, _)| {

@@ -21,13 +21,9 @@ pub(crate) mod residual;
 mod sparse;
 mod state;
 
-use crate::real::{Dd, Real, add_multiple, scaled};
+use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
 use crate::table::Units;
 use crate::{Result, memory, require};
-use smallvec::SmallVec;
-
-/// A value for each column, on the stack when there are few.
-pub(crate) type PerColumn<T> = SmallVec<[T; 12]>;
 
 #[derive(Clone, Debug)]
 pub struct Moments<T = Dd> {
@@ -202,7 +198,12 @@ impl<T: Real> Moments<T> {
         if weight.to_f64() != 0.0 {
             with_simd!(|_| {
                 let share = T::from(1.0) / weight;
-                self.add_outer(-share, sums);
+                // The shift is the block's mean but for rounding, so this seldom changes a digit.
+                let size = |j: usize| self.cross[self.place(j, j)].to_f64() * weight.to_f64();
+                if (0..self.width).any(|j| sums[j].to_f64().powi(2) > size(j) * T::ROUNDOFF / 16.0)
+                {
+                    self.add_outer(-share, sums);
+                }
                 let mut mean = PerColumn::from_elem(Dd::ZERO, self.width);
                 for ((mean, &shift), &sum) in mean.iter_mut().zip(shift).zip(sums) {
                     let offset = (sum * share).to_dd();
@@ -223,8 +224,13 @@ impl<T: Real> Moments<T> {
         }
         for i in 0..self.width {
             let row = self.row(i);
-            for (own, other) in self.cross[row.clone()].iter_mut().zip(&other.cross[row]) {
-                *own = *own + T::from_dd(other.to_dd());
+            let pairs = self.cross[row.clone()].iter_mut().zip(&other.cross[row]);
+            if self.weight.hi == 0.0 {
+                pairs.for_each(|(own, other)| *own = T::from_dd(other.to_dd()));
+            } else {
+                for (own, other) in pairs {
+                    *own = *own + T::from_dd(other.to_dd());
+                }
             }
             self.noise[i] += other.noise[i];
         }

@@ -4,7 +4,7 @@ use super::Moments;
 use super::accumulate::task_rows;
 use super::sparse::Source;
 use crate::linalg::combine::combine;
-use crate::linalg::gram::{Sink, gram, row_cycles, tile_rows};
+use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
 use crate::real::{Dd, Real, dot};
 use crate::table::{Data, Reader, Table, Tile};
 use crate::{Result, memory, threads};
@@ -35,12 +35,6 @@ impl Products {
 }
 
 impl Sink<Dd> for Products {
-    #[inline(always)]
-    fn wants(&self, left: usize, right: usize, size: usize) -> bool {
-        right + size > self.features
-            && (left < self.features || left == right || right + size > self.width)
-    }
-
     #[inline(always)]
     fn take(&mut self, i: usize, j: usize, product: Dd) {
         if j >= self.features && (i < self.features || i == j || j == self.width) {
@@ -140,7 +134,7 @@ fn sparse_products(source: &Source, data: &Data, shift: &[f64], slopes: &[Dd]) -
 fn products(data: &Data, moments: &Moments, shift: &[f64], slopes: &[Dd]) -> Result<Products> {
     let (p, width, targets, rows) =
         (moments.features, moments.width, moments.targets(), data.rows.len());
-    let height = tile_rows::<Dd>(width).min(Reader::<Dd>::streaming_rows(data));
+    let height = tile_rows::<Dd>(width).min(Reader::<Dd>::streaming_rows(data).max(64));
     let cycles = rows.saturating_mul(row_cycles::<Dd>(width, 3 * (p + 1) * (targets + 1)));
     let mut total = Products::new(p, width)?;
     let scratch = || {
@@ -166,7 +160,7 @@ fn products(data: &Data, moments: &Moments, shift: &[f64], slopes: &[Dd]) -> Res
                         (hi[i], lo[i]) = (residual.hi, residual.lo);
                     });
                 }
-                gram(&reader.tile, part)
+                bordered_gram(&reader.tile, p, false, part)
             })
         },
         |(part, ..)| {

@@ -129,9 +129,7 @@ pub(super) fn accumulate(
         cycles,
         || Moments::for_data(data, units),
         |part, rows| {
-            if part.rows > 0 {
-                part.clear();
-            }
+            part.clear();
             source.add_rows(part, rows)
         },
         |part| {

@@ -236,13 +236,27 @@ impl<'a> Dense<'a> {
                         }
                     }
                     Rows::List(list) => {
+                        let span = (list[count - 1] as isize - list[0] as isize) * down;
                         for i in done..count {
-                            *out.add(i) = read::<E>(column, list[i] as isize * down);
+                            let offset = list[i] as isize * down;
+                            // Rows in order go on at about this pace, so ask for the next tile's.
+                            prefetch(column.wrapping_offset(offset).wrapping_offset(span));
+                            *out.add(i) = read::<E>(column, offset);
                         }
                     }
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, and never faults whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }
 

@@ -52,7 +52,9 @@ impl<'a> Rows<'a> {
     fn end(&self) -> usize {
         match self {
             Self::Span { end, .. } => *end,
-            Self::List(rows) => with_simd!(|_| rows.iter().fold(0, |end, row| row.saturating_add(1).max(end))),
+            Self::List(rows) => {
+                with_simd!(|_| rows.iter().fold(0, |end, row| row.saturating_add(1).max(end)))
+            }
         }
     }
 
