@@ -1,9 +1,8 @@
 """solve, inv and matmul beside NumPy."""
 
 import numpy as np
-from harness import OURS, Race, case, noise
-
 import plumbfit
+from harness import OURS, Race, case, noise
 
 
 def race(name, *shapes, dtype=float, order="C"):

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import plumbfit
 import polars as pl
 import statsmodels.api as sm
 from harness import OURS, Race, case, known, noise
+from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression
 from sklearn import linear_model
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
-
-import plumbfit
-from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression
 
 NUMPY, SKLEARN, STATSMODELS = ["NumPy"], ["scikit-learn"], ["statsmodels"]
 
@@ -117,7 +116,7 @@ def selection():
     y = np.sin(x[:, 0]) + noise(5000)
     by_refit = lambda: [
         refit_mse(GaussianBasis(size).fit_transform(x), y, 5).mean() for size in range(2, 10)
-    ]  # noqa: E731
+    ]
     return Race(
         {OURS: lambda: plumbfit.select_basis(x, y, cv=5).validation_mse, "scikit-learn": by_refit}
     )

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib import pyplot
-from sklearn.pipeline import make_pipeline
-
 import plumbfit
+from matplotlib import pyplot
 from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, metrics, plot
+from sklearn.pipeline import make_pipeline
 
 directory = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 directory.mkdir(parents=True, exist_ok=True)

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from exact import digits, exact_fit
 from numpy.testing import assert_allclose, assert_array_equal
-from support import NIST_DEGREES, conditioned, nist, regression
-
 from plumbfit import AccuracyWarning, LinearRegression, RankWarning
+from support import NIST_DEGREES, conditioned, nist, regression
 
 
 @pytest.mark.parametrize("name", NIST_DEGREES)

@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from plumbfit import LinearRegression, cinema, datasets
+from plumbfit.cinema.__main__ import main, report
 from sklearn import linear_model
 from sklearn.metrics import r2_score
 from support import ROOT
-
-from plumbfit import LinearRegression, cinema, datasets
-from plumbfit.cinema.__main__ import main, report
 
 GENERATED = ROOT / "data" / "cinema_generated.csv"
 HEADER = "cinema_id,SNS1,SNS2,actor,original,sales\n"
@@ -127,6 +126,7 @@ def test_the_books_file():
         SMALL.replace("\n", ",,\n").replace("2,,", "2,NA,"),
         SMALL.replace("10210", '"10,210"').replace(",0,", ",FALSE,"),
         SMALL.replace("291", "２９１"),
+        SMALL.replace("sales\n", "sales\n-,-,-,-,-,-\n").replace("568", "5.68E+2"),
         "sales,note,original,actor,SNS2,SNS1,cinema_id\n9731,x,0,8808.99,1044,291,1\n10210,,1,10290.7,568,,2\n",
     ],
 )

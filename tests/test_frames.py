@@ -9,9 +9,8 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
-from support import regression
-
 from plumbfit import LinearRegression, _plumbfit
+from support import regression
 
 LIBRARIES = {
     "pandas": pd.DataFrame,

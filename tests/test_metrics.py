@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn import metrics as reference
-
 from plumbfit import metrics
+from sklearn import metrics as reference
 
 
 @pytest.mark.parametrize("name", metrics.__all__)

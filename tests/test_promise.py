@@ -10,9 +10,8 @@ from collections import Counter
 import numpy as np
 import pytest
 from exact import exact_fit
-from support import conditioned
-
 from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning
+from support import conditioned
 
 CASES = int(os.environ.get("PLUMBFIT_CASES", 1000))
 BATCHES = 10

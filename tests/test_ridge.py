@@ -7,11 +7,10 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from plumbfit import LinearRegression, MemoryLimitError, RankWarning, Ridge, RidgeCV, influence
 from scipy import optimize, sparse
 from sklearn import linear_model
 from support import conditioned, regression, weights_for
-
-from plumbfit import LinearRegression, MemoryLimitError, RankWarning, Ridge, RidgeCV, influence
 
 ALPHAS = [30, 1e-3, 1, 1e3, 0.1]
 

@@ -10,9 +10,8 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import ROOT, conditioned, regression, weights_for
-
 from plumbfit import LinearRegression, Moments, Ridge
+from support import ROOT, conditioned, regression, weights_for
 
 
 @given(

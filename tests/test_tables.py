@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import plumbfit
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from support import reference_file
-
-import plumbfit
 from plumbfit import LinearRegression, RankWarning
+from support import reference_file
 
 
 def check(model, X, y, design, path):

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
 from . import _plumbfit

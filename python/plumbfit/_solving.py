@@ -56,9 +56,12 @@ def warn_if_doubtful(solution: _plumbfit.Solution, terms: Sequence[str], where: 
             RankWarning,
         )
     if not solution.is_accurate():
-        digits = int(np.clip(-np.log10(np.nan_to_num(solution.error, nan=1)), 0, 11))
+        digits = int(np.clip(-np.log10(np.nan_to_num(solution.error, nan=1) + 1e-15), 0, 15))
+        doubt = f"the coefficients may have only {digits} correct digits"
+        if digits >= 12:
+            doubt = "the coefficients are right, but standard errors may have few correct digits"
         warn_caller(
-            f"X is so ill-conditioned{where} that the coefficients may have only {digits} correct "
-            "digits. Remove nearly dependent columns, or use Ridge",
+            f"X is so ill-conditioned{where} that {doubt}. Remove nearly dependent columns, or "
+            "add a ridge penalty",
             AccuracyWarning,
         )

@@ -28,7 +28,7 @@ class RankWarning(UserWarning):
 
 
 class AccuracyWarning(UserWarning):
-    """The data is so ill-conditioned that the coefficients may have fewer than 12 digits."""
+    """The data is so ill-conditioned that the promised digits may not all be right."""
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

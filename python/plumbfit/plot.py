@@ -47,6 +47,12 @@ def _label(ax: Any, *names: str) -> None:
     for axis, name in zip("xyz", names, strict=False):
         # Without this, a name with two dollar signs would be typeset as mathematics.
         getattr(ax, f"set_{axis}label")(name, parse_math=False, usetex=False)
+    if ax.name == "3d":
+        # Fewer ticks and a smaller box keep the labels apart and inside the figure.
+        for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+            axis.set_major_locator(MaxNLocator(4))
+            axis.labelpad = 9
+        ax.set_box_aspect(None, zoom=0.88)
 
 
 def _column(values: Any, argument: str, default: str) -> tuple[Array, str]:
@@ -97,9 +103,13 @@ def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The data, and the line or curve that a model of one feature fits to it."""
     check_aligned(x=x, y=y)
     (xs, x_name), (ys, y_name), ax = _column(x, "x", "x"), _column(y, "y", "y"), _axes(ax)
-    drawn = _scatter(ax, xs, ys)[0]
-    grid = np.linspace(drawn.min(), drawn.max(), 400)
-    ax.plot(grid, _predict(model, grid), color="C1", label="fit")
+    xs, ys = _scatter(ax, xs, ys)
+    grid = np.linspace(xs.min(), xs.max(), 400)
+    curve, margin = _predict(model, grid), np.ptp(ys) / 2
+    ax.plot(grid, curve, color="C1", label="fit")
+    if np.ptp(curve) > 6 * margin > 0:
+        # An overfitted curve can swing so far that it would flatten the data.
+        ax.set_ylim(ys.min() - margin, ys.max() + margin)
     _label(ax, x_name, y_name)
     ax.legend(loc="best")
     return ax
@@ -117,7 +127,6 @@ def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     heights = _predict(model, grid[0].ravel(), grid[1].ravel(), names=names).reshape(grid[0].shape)
     ax.plot_surface(*grid, heights, color="C1", alpha=0.25, edgecolor="C1", linewidth=0.3)
     _label(ax, *names, y_name)
-    ax.set_box_aspect(None, zoom=0.88)
     if len(first) < len(ys):
         ax.legend(loc="upper left")
     return ax
@@ -148,7 +157,6 @@ def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
     ax = _axes(ax, True)
     ax.plot_surface(slopes, intercepts, errors, cmap="viridis", alpha=0.9)
     _label(ax, "slope", "intercept", "MSE")
-    ax.set_box_aspect(None, zoom=0.88)
     return ax
 
 

@@ -24,7 +24,7 @@ _YES_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(([1-9]\d{{0,2}}([{others}]\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)(e[+-]?\d+)?",
-        re.ASCII,
+        re.ASCII | re.IGNORECASE,
     )
     for mark, others in ((".", ", '"), (",", ". '"))
 }
@@ -42,7 +42,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells):
+            if any(cell.casefold() not in _EMPTY for cell in cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num}: {error}") from None
@@ -77,7 +77,7 @@ def _cells(header: list[str], rows: Iterator[Row]) -> list[Cell]:
         if len(row) < named or any(row[len(header) :]):
             raise ValueError(f"line {line} has {len(row)} cells, but the header has {named}")
         for name, position in positions.items():
-            cells.append((line, name, "" if position is None else row[position].casefold()))
+            cells.append((line, name, "" if position is None else row[position]))
     return cells
 
 
@@ -105,12 +105,12 @@ def _decimal_mark(cells: list[Cell], separator: str) -> str:
 
 def _number(cell: Cell, mark: str) -> float:
     line, name, text = cell
-    text = _YES_NO.get(text, text) if name == "original" else text.replace("−", "-")
-    if text in _EMPTY:
+    text = _YES_NO.get(text.casefold(), text) if name == "original" else text.replace("−", "-")
+    if text.casefold() in _EMPTY:
         return math.nan
     value = math.inf
     if _NUMBER[mark].fullmatch(text):
-        value = float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
+        value = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
     if math.isinf(value):
         raise ValueError(f"line {line}, column {name}: {text[:40]!r} is not a number")
     if name == "original" and value not in (0, 1):

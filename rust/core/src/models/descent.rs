@@ -93,7 +93,7 @@ impl Search<'_> {
         let negligible = doubt <= 1e-40 * self.system.sweep.columns[slopes.len()].size;
         negligible
             || self.system.meets(
-                Goal { relative, floor: 1e-4, squares: 0.0 },
+                Goal { relative, floor: 1e-4, ..Goal::VECTOR },
                 slopes,
                 intercept,
                 doubt,

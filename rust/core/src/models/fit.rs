@@ -169,7 +169,7 @@ pub fn fit(data: &Data, options: Options) -> Result<(Solution, Moments)> {
         moments.rescale(&units);
     }
     let system = System::<f64>::new(&moments, options)?;
-    if system.is_well_conditioned() {
+    if system.is_well_conditioned(goal_for(data)) {
         return finish(data, moments, &system, options);
     }
     drop(system);
@@ -185,17 +185,19 @@ pub fn fit(data: &Data, options: Options) -> Result<(Solution, Moments)> {
     finish(data, moments, &system, options)
 }
 
+fn goal_for(data: &Data) -> Goal {
+    if data.rows.len() * data.width() <= SMALL_TABLE { Goal::EACH } else { Goal::VECTOR }
+}
+
 fn finish<T: Real>(
     data: &Data,
     mut moments: Moments,
     system: &System<T>,
     options: Options,
 ) -> Result<(Solution, Moments)> {
-    let goal =
-        if data.rows.len() * data.width() <= SMALL_TABLE { Goal::EACH } else { Goal::VECTOR };
     let mut estimate = Estimate::new(system)?;
     for _ in 0..MAX_REFINEMENTS {
-        if estimate.meets(goal, system, &moments) {
+        if estimate.meets(goal_for(data), system, &moments) {
             break;
         }
         estimate.refine(data, &mut moments, system, options)?;
@@ -217,7 +219,9 @@ pub fn solve(moments: &Moments, options: Options) -> Result<Solution> {
     if moments.features > FEW_FEATURES {
         let system = System::<f64>::new(moments, options)?;
         let estimate = Estimate::new(&system)?;
-        if system.is_well_conditioned() && estimate.meets(Goal::VECTOR, &system, moments) {
+        if system.is_well_conditioned(Goal::VECTOR)
+            && estimate.meets(Goal::VECTOR, &system, moments)
+        {
             return Solution::new(moments, &system, estimate);
         }
     }

@@ -6,7 +6,7 @@
 
 use super::fit::{Estimate, Options, check_shape};
 use super::record::{self, Status};
-use super::system::{Goal, PROMISE, System};
+use super::system::{Goal, MAX_PERTURBATION, PROMISE, System};
 use crate::moments::Moments;
 use crate::real::{Dd, Real, dot, scaled};
 use crate::table::{Data, Reader, Rows, Units};
@@ -124,7 +124,7 @@ impl<'a, T: Real> Roller<'a, T> {
         }
         let (system, estimate) = (&mut self.system, &mut self.estimate);
         system.solve(moments, Options { intercept, ..Options::default() })?;
-        if !T::WIDE && !system.is_well_conditioned() {
+        if !T::WIDE && !system.is_well_conditioned(Goal::VECTOR) {
             return Ok(false);
         }
         if system.sweep.rank < p {
@@ -139,7 +139,8 @@ impl<'a, T: Real> Roller<'a, T> {
             (&estimate.slopes, &estimate.targets[0], &system.sweep.columns);
         let inaccurate = T::WIDE
             && system.inflation() > 1e17
-            && system.relative_error(0, slopes, target.doubt) > PROMISE;
+            && (system.relative_error(0, slopes, target.doubt) > PROMISE
+                || system.sweep.perturbation > MAX_PERTURBATION);
         let squares = if target.squares > target.resolution { target.squares } else { 0.0 };
         let variance =
             if rows > parameters { squares / (rows - parameters) as f64 } else { f64::NAN };

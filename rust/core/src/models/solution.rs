@@ -1,7 +1,7 @@
 //! A fitted linear model, and what inference needs of its fit.
 
 use super::fit::Estimate;
-use super::system::{PROMISE, System};
+use super::system::{MAX_PERTURBATION, PROMISE, System};
 use crate::linalg::eigen;
 use crate::linalg::matmul::times_transpose;
 use crate::linalg::null_space::NullSpace;
@@ -246,13 +246,19 @@ impl Solution {
 
     /// Whether the rank is full and the error estimate within the promise.
     pub fn is_clean(&self) -> bool {
-        self.rank == self.features && self.error <= PROMISE
+        self.rank == self.features && self.error <= PROMISE && self.has_sound_covariance()
+    }
+
+    /// Refinement can save the slopes of a problem whose inverse has few digits left.
+    fn has_sound_covariance(&self) -> bool {
+        self.factor.as_ref().is_none_or(|factor| factor.perturbation <= MAX_PERTURBATION)
     }
 
     /// Whether the promise holds. The estimate errs on the safe side, so a near miss counts only
     /// beyond the promised condition number.
     pub fn is_accurate(&self, moments: Option<&Moments>) -> Result<bool> {
         Ok(match moments {
+            _ if !self.has_sound_covariance() => false,
             _ if self.error <= PROMISE => true,
             Some(moments) if self.error <= 100.0 * PROMISE => {
                 self.condition(moments)? <= PROMISED_CONDITION

@@ -12,6 +12,8 @@ use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
 
 /// The promised relative error of the standardised coefficients.
 pub const PROMISE: f64 = 1e-12;
+/// The perturbation beyond which standard errors may lack their promised eight digits.
+pub const MAX_PERTURBATION: f64 = 1e-8;
 /// A remainder must be this many times the arithmetic's noise to count as real.
 pub const NOISE_MARGIN: f64 = 30.0;
 
@@ -23,13 +25,17 @@ pub struct Goal {
     pub floor: f64,
     /// The relative error of the residual sum of squares.
     pub squares: f64,
+    /// The relative error of the slopes that the noise in the features alone may cause.
+    pub stability: f64,
 }
 
 impl Goal {
     /// The promise, with a margin.
-    pub const VECTOR: Self = Self { relative: PROMISE / 2.0, floor: 0.1, squares: 1e-9 };
+    pub const VECTOR: Self =
+        Self { relative: PROMISE / 2.0, floor: 0.1, squares: 1e-9, stability: PROMISE / 2.0 };
     /// As many digits in each coefficient on its own.
-    pub const EACH: Self = Self { relative: PROMISE / 2.0, floor: 1e-9, squares: 1e-11 };
+    pub const EACH: Self =
+        Self { relative: PROMISE / 2.0, floor: 1e-9, squares: 1e-11, stability: PROMISE / 50.0 };
 }
 
 /// The relative rounding that eliminating at precision `T` adds to sums of this depth held in `U`.
@@ -148,13 +154,13 @@ impl<T: Real> System<T> {
 
     /// Whether this precision settles the rank and keeps the promise for any well-explained target.
     #[inline(always)]
-    pub fn is_well_conditioned(&self) -> bool {
+    pub fn is_well_conditioned(&self, goal: Goal) -> bool {
         // The estimate takes every product to be as far off as the diagonal is. Measured, that
         // overstates the error about √p times, of which a part is given back on wide problems.
         let allowance = (self.sweep.size as f64 / 64.0).max(1.0);
         !self.has_collinear
             && self.sweep.perturbation * self.sweep.noise_trace()
-                <= allowance * Goal::VECTOR.relative.powi(2)
+                <= allowance * goal.stability.powi(2)
     }
 
     /// The slopes of one target, with 0 for dependent columns.

@@ -256,7 +256,12 @@ pub fn ridge_errors(
         (transposed.columns(), Targets::new(transposed.columns(), y, weights, intercept)?);
     let options =
         Options { intercept, alpha: alphas.iter().copied().fold(0.0, f64::max), positive: false };
-    let kernel = Kernel::new::<Dd>(transposed, &targets, options)?;
+    let mut kernel = Kernel::new::<f64>(transposed, &targets, options)?;
+    if !is_well_conditioned(
+        &kernel.eliminate::<f64>(alphas.iter().copied().fold(options.alpha, f64::min))?,
+    ) {
+        kernel = Kernel::new::<Dd>(transposed, &targets, options)?;
+    }
     let mut places = 0..alphas.len();
     threads::fold_in_order(
         alphas.iter(),
