@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from exact import digits, exact_fit
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import AccuracyWarning, LinearRegression, RankWarning
+from plumbfit import AccuracyWarning, LinearRegression, RankWarning, fit_rolling
 from support import NIST_DEGREES, conditioned, nist, regression
 
 
@@ -41,6 +41,15 @@ def test_raw_polynomial(dtype):
     t = np.arange(2010, 2021)
     model = LinearRegression().fit(np.c_[t, t**2].astype(dtype), (t - 2015) ** 2)
     assert_array_equal([*model.coef_, model.intercept_], [-4030, 1, 2015**2])
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64, ">i8"])
+def test_integers_beyond_the_reach_of_float64(dtype):
+    k = np.arange(40)
+    X = (1_700_000_000_000_000_001 + 1000 * k).astype(dtype)[:, None]
+    model = LinearRegression().fit(X, k)
+    assert_allclose([*model.coef_, *fit_rolling(X, k, 9).coef[8:, 0]], 0.001, rtol=1e-13)
+    assert_allclose(model.predict(X), k, atol=1e-12)
 
 
 def test_timestamps_fit_and_predict_without_cancellation():

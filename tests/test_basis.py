@@ -23,7 +23,7 @@ def test_selection_gives_the_textbook_errors_and_a_fitted_model():
     assert_array_equal(np.sqrt(selection.train_mse).round(4), expected)
     best = selection.validation_mse.argmin()
     assert selection.best_n_basis == selection.n_basis[best] == selection.best_model[0].n_basis
-    assert np.mean((selection.best_model.predict(AGE) - height) ** 2) == pytest.approx(
+    assert np.mean((selection.best_model.predict(age) - height) ** 2) == pytest.approx(
         selection.train_mse[best]
     )
 

@@ -53,9 +53,6 @@ def test_frames_with_categories_gaps_and_empty_partitions(client):
     table["c"] = np.repeat(["p", "q", "r"], 1000)
     frame = dd.from_pandas(table, npartitions=10)
     frame, table = (f.query("row < 300 or row > 900").drop(columns="row") for f in (frame, table))
-    with pytest.raises(ValueError, match="categorize"):
-        distributed.fit(LinearRegression(), frame.drop(columns="y"), frame["y"])
-    frame = frame.categorize(["c"])
     model = distributed.fit(LinearRegression(missing="drop"), frame.drop(columns="y"), frame["y"])
     assert str(model.summary()) == str(
         LinearRegression(missing="drop").fit(table.drop(columns="y"), table["y"]).summary()

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, _plumbfit
+from plumbfit import LinearRegression, RankWarning, _plumbfit
 from support import regression
 
 LIBRARIES = {
@@ -19,6 +19,7 @@ LIBRARIES = {
     "arrow-backed pandas": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": pl.DataFrame,
     "pyarrow": pa.table,
+    "pyarrow with views": lambda columns: pa.table(pl.DataFrame(columns)),
 }
 
 
@@ -70,6 +71,11 @@ def test_treatment_coding_agrees_with_statsmodels(frame, intercept):
     )
     one_row = {name: values[7:8] for name, values in columns.items()}
     assert model.predict(frame(one_row)) == pytest.approx(theirs.fittedvalues[7])
+    assert_allclose(
+        [ours.r2, ours.adjusted_r2, ours.f, ours.f_p],
+        [theirs.rsquared, theirs.rsquared_adj, theirs.fvalue, theirs.f_pvalue],
+        rtol=1e-9,
+    )
 
 
 def test_an_unseen_category_names_column_and_value(frame):
@@ -84,6 +90,12 @@ def test_an_unseen_category_names_column_and_value(frame):
     "column",
     [
         lambda values, levels: pd.DataFrame({"c": pd.Categorical(values, levels)}),
+        lambda values, levels: pa.table(
+            pd.DataFrame({"c": pd.Categorical(values, levels)})
+        ).to_pandas(types_mapper=pd.ArrowDtype),
+        lambda values, levels: pa.table(
+            pl.DataFrame({"c": pl.Series(values, dtype=pl.Enum(levels))})
+        ),
         lambda values, levels: pl.DataFrame({"c": pl.Series(values, dtype=pl.Enum(levels))}),
         lambda values, levels: pa.Table.from_pandas(
             pd.DataFrame({"c": pd.Categorical(values, levels)})
@@ -148,6 +160,79 @@ def test_text_that_is_not_a_category(frame, values, message):
         LinearRegression().fit(frame({**columns, "odd": values}), y)
 
 
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*map(str, range(300)), *["?"] * 600], "mostly numbers"),
+        ([f"id {k // 3}" for k in range(900)], "nearly unique"),
+    ],
+)
+def test_text_never_becomes_hundreds_of_thin_dummies(values, message):
+    with pytest.raises(ValueError, match=message):
+        LinearRegression().fit(pd.DataFrame({"odd": values}), np.arange(900))
+
+
+@pytest.mark.parametrize("unit", ["ms", "us"])
+def test_fine_timestamps_keep_every_digit(frame, unit):
+    when = pd.date_range("2024-01-01", periods=40, freq=f"10{unit}").to_pydatetime().tolist()
+    model = LinearRegression().fit(frame({"when": when}), np.arange(40))
+    assert model.coefficient("when") == pytest.approx({"ms": 1e2, "us": 1e5}[unit], rel=1e-12)
+    assert_allclose(model.predict(frame({"when": when})), np.arange(40), atol=1e-11)
+
+
+def test_time_zones_periods_and_dates_as_categories():
+    days = pd.date_range("2024-01-01", periods=4)
+    model = LinearRegression().fit(
+        pd.DataFrame({"t": days.tz_localize("Asia/Tokyo")}), np.arange(4)
+    )
+    assert_allclose(
+        model.predict(pl.DataFrame({"t": days.tz_localize("Asia/Tokyo").tz_convert("UTC")})),
+        np.arange(4),
+        atol=1e-12,
+    )
+    with pytest.raises(ValueError, match="now holds dates with no time zone"):
+        model.predict(pd.DataFrame({"t": days}))
+    assert (
+        LinearRegression().fit(pd.DataFrame({"t": days.to_period()}), np.arange(4)).coefficient("t")
+        == 1 / 86_400
+    )
+    model = LinearRegression().fit(
+        pd.DataFrame({"t": pd.Categorical(days[[0, 1, 0, 1]], days[::-1])}), [1, 3, 1, 3]
+    )
+    assert (model.terms_, model.coef_) == (["t[2024-01-01]"], [-2])
+    assert model.predict(pd.DataFrame({"t": pd.Categorical(days[:2].as_unit("ns"))})).tolist() == [
+        1,
+        3,
+    ]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda f: f.astype("Sparse[float32]"),
+        lambda f: f.astype("Float32"),
+        pl.from_pandas,
+        pa.table,
+    ],
+)
+def test_single_precision_is_known_in_every_container(convert):
+    a = np.r_[np.nan, regression(30, 1)[1]].astype(np.float32)
+    with pytest.warns(RankWarning, match="rank 1 of 2"):
+        LinearRegression(missing="drop").fit(
+            convert(pd.DataFrame({"a": a, "b": 3.1 * a})), np.arange(31)
+        )
+
+
+def test_scoring_drops_the_rows_and_orders_the_targets_as_the_fit_did():
+    columns, y = records()
+    columns["town"][0], y[0] = "only without a target", np.nan
+    X, y = pd.DataFrame(columns), pd.DataFrame({"u": y, "v": y**2})
+    model = LinearRegression(missing="drop").fit(X, y)
+    assert model.score(X, y[["v", "u"]]) == pytest.approx(
+        np.mean([part.r2 for part in model.summary()])
+    )
+
+
 def test_a_column_that_changes_kind(frame):
     columns, y = records()
     model = LinearRegression().fit(frame(columns), y)
@@ -202,9 +287,9 @@ class TestMissing:
         columns, y = gappy
         model = LinearRegression(missing="mean").fit(frame(columns), y)
         table = pd.DataFrame(columns).astype({"lift": float})
-        filled = table.fillna({**table.drop(index=5).mean(numeric_only=True), "town": "missing"})
+        filled = table.fillna({**table.drop(index=5).mean(numeric_only=True), "town": "~"})
         expected = LinearRegression().fit(filled.drop(index=5), np.delete(y, 5))
-        assert model.terms_ == expected.terms_
+        assert model.terms_ == [term.replace("~", "<missing>") for term in expected.terms_]
         assert_allclose(model.predict(frame(columns)), expected.predict(filled), atol=1e-13)
         for row in (0, 3):
             one_row = frame({name: values[row : row + 1] for name, values in columns.items()})
@@ -269,6 +354,7 @@ def test_numeric_columns_are_not_copied(make, monkeypatch):
         (pd.DataFrame({"a": [1j, 2j]}), "column 'a' has dtype complex"),
         (pd.DataFrame([[1, 2], [3, 5]], columns=["a", "a"]), "unique"),
         (pd.Series([1.0, 2.0]), "Reshape"),
+        (pd.DataFrame({"a": [[1], [2]]}), "column 'a' holds neither"),
     ],
 )
 def test_unusable_frames(X, message):

@@ -95,6 +95,8 @@ def test_influence_needs_the_training_rows():
     (X, y), weights = regression(60, 3), weights_for(60)
     with pytest.raises(ValueError, match="same sample_weight"):
         influence(fit(X, y, weights), X, y)
+    with pytest.raises(ValueError, match="same y"):
+        influence(fit(X, y), X, y[::-1])
     with pytest.raises(ValueError, match="y contains NaN"):
         influence(fit(X, y, weights), X, np.r_[np.nan, y[1:]], weights)
 
@@ -108,6 +110,7 @@ def test_a_row_of_leverage_one():
         reference(np.delete(X[:, :3], 4, 0), np.delete(y, 4), None, "HC3").bse[1:],
         rtol=1e-9,
     )
+    assert model.stderr_[3] > model.summary().residual_sd
     assert np.flatnonzero(np.isnan(influence(model, X, y).cooks_distance)).tolist() == [4]
 
 
@@ -196,6 +199,20 @@ def test_dependent_columns_keep_the_other_statistics(cov_type):
         rtol=1e-9,
     )
     assert np.isnan(ours.p[[1, 4]]).all()
+    limits = model.predict_interval([[1e6, 2, 3, 1e6], [1, 2, 3, 1.001]])
+    assert_allclose(
+        limits,
+        [theirs.get_prediction([1, 1e6, 2, 3]).conf_int(obs=True)[0], [np.nan] * 2],
+        rtol=1e-9,
+    )
+
+
+def test_a_constant_column_counts_as_an_intercept():
+    X, y = regression(50, 3)
+    ours, theirs = fit(sm.add_constant(X), y, intercept=False).summary(), reference(X, y)
+    assert_allclose(
+        [ours.r2, ours.f, ours.df_model], [theirs.rsquared, theirs.fvalue, 3], rtol=1e-9
+    )
 
 
 def test_no_residual_freedom_gives_no_errors():

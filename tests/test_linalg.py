@@ -131,6 +131,10 @@ def test_solve_leaves_inputs_of_any_layout_alone(layout):
     assert_array_equal(np.c_[a, b], np.c_[original, original[:, :5]])
 
 
+def test_a_field_of_one_packed_record():
+    assert solve(np.eye(1), np.ones(1, [("b", "f8"), ("a", "u1")])["b"]) == [1]
+
+
 def test_empty_and_single_precision():
     assert solve(np.empty((0, 0)), np.empty(0)).shape == (0,)
     assert inv(np.empty((0, 0))).shape == (0, 0)

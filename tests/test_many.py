@@ -61,6 +61,23 @@ def test_labels_of_any_ordinary_type(container, pair):
     assert fits.to_frame("polars")["group"].to_list() == list(pair)
 
 
+def test_several_keys_and_declared_orders():
+    x, y, keys = [1, 1, 2, 2], [5, 1, 10, 2], {"k": ["b", "a"] * 2, "n": [1, 2] * 2}
+    for groups in (pd.DataFrame(keys), pl.DataFrame(keys).to_struct()):
+        assert fit_groups(x, y, groups).groups.tolist() == [("a", 2), ("b", 1)]
+    assert fit_groups(x, y, pd.Categorical(keys["k"], ["b", "a"])).coef.tolist() == [[5], [1]]
+    assert fit_groups(x, y, pl.Series([2, 1] * 2).cast(pl.Datetime("ns"))).coef.tolist() == [
+        [1],
+        [5],
+    ]
+
+
+def test_min_rows_counts_usable_rows_and_the_index_is_kept():
+    x = pd.Series([1, 2, 4, np.nan, 5, 7, 8], index=range(10, 17))
+    frame = fit_rolling(x, np.arange(7), 3, min_rows=3).to_frame()
+    assert frame.index[frame["status"] == "ok"].tolist() == [12, 16]
+
+
 def test_tuples_mixed_types_and_missing_labels():
     x, y = [1, 1, 2, 2], [5, 1, 10, 2]
     assert fit_groups(x, y, [("b", 1), ("a", 2)] * 2).groups.tolist() == [("a", 2), ("b", 1)]

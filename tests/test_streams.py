@@ -102,16 +102,34 @@ def test_options_that_need_two_passes(options, message):
 
 
 @pytest.mark.filterwarnings("ignore::plumbfit.RankWarning")
-def test_a_late_category_is_an_error_unless_declared():
-    X, y = (
-        pd.DataFrame({"x": np.sin(np.arange(30)), "c": list("ab" * 10 + "c" * 10)}),
-        np.cos(np.arange(30)),
+@pytest.mark.parametrize(
+    "make", [LinearRegression, lambda: LinearRegression(False), lambda: Ridge(3)]
+)
+@pytest.mark.parametrize(
+    "dtype", ["str", "category", pd.CategoricalDtype(["unused", "m", "z", "a", "b"])]
+)
+@pytest.mark.parametrize("names", [["c"], ["x", "c", "d"]])
+def test_categories_may_appear_in_any_chunk(make, dtype, names):
+    X = pd.DataFrame(
+        {
+            "x": np.sin(np.arange(40)),
+            "c": list("zb" * 10 + "a" * 10 + "m" * 10),
+            "d": list("qqp" * 13 + "q"),
+        }
     )
-    with pytest.raises(ValueError, match=r"category 'c' .*CategoricalDtype"):
-        LinearRegression().partial_fit(X[:20], y[:20]).partial_fit(X[20:], y[20:])
-    X = X.astype({"c": "category"})
-    model = LinearRegression().partial_fit(X[:20], y[:20]).partial_fit(X[20:][["c", "x"]], y[20:])
-    assert_allclose(model.coef_, LinearRegression().fit(X, y).coef_, rtol=1e-12)
+    X, y = X.astype({"c": dtype})[names], np.cos(np.arange(40))
+    whole, by_row = make().fit(X, y), make()
+    for row in range(40):
+        by_row.partial_fit(X[row : row + 1], y[row : row + 1])
+    after_fit = make().fit(X[:20], y[:20]).partial_fit(X[20:][names[::-1]], y[20:])
+    merged = make().fit_moments(
+        sum(Moments.from_data(X[k : k + 8], y[k : k + 8]) for k in range(0, 48, 8))
+    )
+    for model in (by_row, after_fit, merged):
+        assert model.terms_ == whole.terms_
+        assert_allclose(
+            [*model.coef_, model.intercept_], [*whole.coef_, whole.intercept_], atol=1e-14
+        )
 
 
 def test_dropped_rows_are_counted_across_chunks():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plumbfit import RankWarning, cross_validate
+from plumbfit import RankWarning, RidgeCV, cross_validate, select_basis
 from sklearn import linear_model, model_selection
 from sklearn.metrics import mean_squared_error, r2_score
 from support import regression, weights_for
@@ -75,6 +75,16 @@ def test_groups_reach_the_splitter():
     assert_allclose(
         cross_validate(X, y, cv, groups=groups).mse, refit(X, y, cv.split(X, y, groups)), rtol=1e-11
     )
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_choices_do_not_depend_on_the_unit_of_y(scale):
+    X, y = regression(60, 3)
+    assert_allclose(cross_validate(X * scale, y * scale).r2, cross_validate(X, y).r2, rtol=1e-12)
+    for cv in (None, 3):
+        assert RidgeCV([1e3, 1, 1e5], cv=cv).fit(X, y * scale).alpha_ == 1
+    x, curve = X[:, 0], np.sin(3 * X[:, 0])
+    assert select_basis(x, curve * scale).best_n_basis == select_basis(x, curve).best_n_basis > 2
 
 
 def test_offsets_and_a_close_fit_do_not_cancel():

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from . import _plumbfit
-from ._inputs.arrays import Array, as_real, as_targets, as_weights, check_aligned
+from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
 from ._inputs.features import Features, Table, listed
 from ._inputs.schema import Schema
@@ -78,7 +78,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
         if warn:
-            warn_if_doubtful(solution, context.schema.terms)
+            warn_if_doubtful(solution, context.schema)
         self.coef_, self.intercept_ = solution.coefficients(flat)
         self._solution, self._context = solution, context
         self.n_features_in_ = context.schema.width
@@ -114,6 +114,12 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return self._details.schema
 
     @property
+    def _known_columns(self) -> dict[str, Any]:
+        """The options that make `_prepare` read new rows as the fit's were."""
+        details = self._details
+        return {"schema": details.schema, "target_names": details.target_names}
+
+    @property
     def _flat(self) -> bool:
         return np.ndim(self.coef_) == 1
 
@@ -133,6 +139,9 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     def coefficient(self, name: str) -> Any:
         """The coefficient of a term, as a float or one for each target."""
         terms = self.terms_
+        for column in self._schema.columns:
+            if column.name == str(name) and column.kind != "category":
+                name = column.terms[0]  # A date's term has its unit in its name.
         if str(name) not in terms:
             if name == "intercept":
                 return self.intercept_
@@ -178,10 +187,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, leaving out the rows that a fit would drop."""
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        predictions, targets = self.predict(X), as_targets(y, "y")
-        weights = as_weights(sample_weight, len(targets))
-        if self._details.missing != "raise" and len(targets) == len(predictions):
-            complete = ~np.isnan(np.column_stack([targets, predictions])).any(axis=1)
-            weights = complete if weights is None else weights * complete
-        return r2_score(targets, predictions, sample_weight=weights)
+        model, missing = self._predictor(), self._details.missing
+        data = self._prepare(X, y, sample_weight, missing=missing, **self._known_columns)
+        with data.explained():
+            return r2_score(data.y, model.predict(data.x, False)[0], sample_weight=data.weights)

@@ -14,7 +14,7 @@ from ._base import SchemaMixin
 from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like, is_sparse
 from ._inputs.dataset import check_size, prepare
 from ._inputs.features import Features, read_features
-from ._inputs.frames import to_frame
+from ._inputs.frames import to_frame, wrap
 from ._inputs.schema import Schema
 from ._linear import LinearRegression
 from ._solving import Objective, check_number, solve
@@ -61,9 +61,7 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
         for position, column in enumerate(features.columns):
             if column.kind == "category":
                 raise ValueError(f"{features.describe(position)} holds text, not numbers")
-        schema = Schema.learn(
-            features, None, intercept=True, missing_level=False, keep_unused=False
-        )
+        schema = Schema.learn(features)
         ranges = _plumbfit.column_ranges(schema.encode(features))
         if not np.isfinite(ranges).all():
             raise features.value_error(None, False) or AssertionError
@@ -91,7 +89,9 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
         if type(X) is np.ndarray and X.ndim == 2 and len(X) and self._schema.is_numeric:
             with suppress(ValueError, TypeError):  # The general path explains what is wrong.
                 return _plumbfit.gaussian_basis(X, self.centers_.ravel(), self.widths_)
-        features = _dense(self._schema.read(X, type(self).__name__))
+        features = _dense(
+            self._schema.read(X, type(self).__name__, allow_1d=self._schema.width == 1)
+        )
         try:
             table = self._schema.encode(features)
             return _plumbfit.gaussian_basis(table, self.centers_.ravel(), self.widths_)
@@ -154,23 +154,32 @@ def select_basis(
     """Cross-validate a Gaussian basis of each size on x of shape (n,) or (n, p).
 
     `cv` is as in `cross_validate`. The default, leave-one-out, does not depend on the order of the
-    rows. `best_model` is a pipeline that takes x as a 2-D array or a frame.
+    rows. `best_model` is a pipeline of `GaussianBasis` and `LinearRegression`.
     """
     sizes = list(n_basis) if isinstance(n_basis, Iterable) else [n_basis]
     if not sizes:
         raise ValueError("n_basis is empty")
     check_aligned(x=x, y=y, sample_weight=sample_weight, groups=groups)
-    if not (is_frame_like(x) and hasattr(x, "columns")):
-        x = as_real(x, "x")
-        x = x[:, None] if x.ndim == 1 else x
+    if is_frame_like(x):
+        frame = wrap(x, "x")
+        x = (
+            x
+            if hasattr(frame, "columns")
+            else frame.alias(frame.name or "x").to_frame().to_native()
+        )
+    elif (x := as_real(x, "x")).ndim == 1:
+        x = x[:, None]
     cv = list(cv) if hasattr(cv, "__next__") else cv
     train, validation = [], []
     for size in sizes:
         data = prepare(GaussianBasis(size, domain, width).fit(x).transform(x), y, sample_weight)
+        data, unit = data.with_unit_targets()
         predictions, _ = solve(data, Objective()).predict(data.x, False)
         train.append(np.mean(_plumbfit.score("mse", data.y, predictions, data.weights)[0]))
         validation.append(validate(data, cv, groups, Objective())[0].mean_mse)
     best = sizes[int(np.argmin(validation))]
     model = make_pipeline(GaussianBasis(best, domain, width), LinearRegression())
     model[-1].fit(model[0].fit_transform(x), y, sample_weight)
-    return BasisSelection(np.array(sizes), np.array(train), np.array(validation), best, model)
+    with np.errstate(over="ignore"):
+        errors = np.array([train, validation]) * unit * unit
+    return BasisSelection(np.array(sizes), errors[0], errors[1], best, model)

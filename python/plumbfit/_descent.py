@@ -78,7 +78,7 @@ class GradientDescentRegressor(LinearModel):
         data = self._prepare(X, y, sample_weight)
         if data.y.shape[1:] == (1,):
             warn_caller(
-                "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()",
+                "A column-vector y was passed when a 1d array was expected; using y.ravel()",
                 DataConversionWarning,
             )
         start = self._start(data.x.shape[1], coef_init, intercept_init)
@@ -99,7 +99,7 @@ class GradientDescentRegressor(LinearModel):
         return self
 
     def _start(self, features: int, coef: Any, intercept: Any) -> list[float]:
-        start = []
+        start: list[float] = []
         for name, values, size in (("coef_init", coef, features), ("intercept_init", intercept, 1)):
             given = [0.0] * size if values is None else as_real(values, name).ravel().tolist()
             if len(given) != size:

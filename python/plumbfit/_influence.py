@@ -1,13 +1,11 @@
 """How much each training row sways a fit."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._inputs.arrays import Array
+from ._inputs.arrays import Array, index_of
 from ._inputs.frames import to_frame
 from ._linear import LinearRegression
 
@@ -25,38 +23,37 @@ class Influence:
     studentized: Array
     studentized_external: Array
     cooks_distance: Array
+    index: Any = None  # That of X, if it was a pandas object.
 
     def to_frame(self, backend: str = "pandas") -> Any:
         columns = []
-        for name, values in vars(self).items():
+        for name in ("leverage", "studentized", "studentized_external", "cooks_distance"):
+            values = getattr(self, name)
             many = (
                 [(f"{name}_{t}", column) for t, column in enumerate(values.T)]
                 if values.ndim > 1
                 else []
             )
             columns += many or [(name, values)]
-        return to_frame(columns, backend)
+        return to_frame(columns, backend, self.index)
 
 
 def influence(model: LinearRegression, X: Any, y: Any, sample_weight: Any = None) -> Influence:
-    """Leverage, studentised residuals and Cook's distance of the rows that `model` was fitted to."""
+    """Leverage, studentised residuals and Cook's distance of the rows that `model` fitted."""
     if not isinstance(model, LinearRegression):
         raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")
     solution, details = model._fit_with_covariance(), model._details
-    data = model._prepare(X, y, sample_weight, schema=details.schema, missing=details.missing)
-    measures = solution.influence(data.x, data.y, data.weights)
+    data = model._prepare(X, y, sample_weight, missing=details.missing, **model._known_columns)
+    measures, consistent = solution.influence(data.x, data.y, data.weights)
     leverage, present = measures[:, 0], data.present
-    total, parameters = leverage.sum(), solution.rank + solution.has_intercept
-    if not math.isfinite(total) or _plumbfit.flag_rows(data.y, data.weights)[0].any():
-        data.moments()  # Raises, naming the value, unless it only overflowed.
-    rows = data.rows if present is None else np.count_nonzero(present)
-    # The leverages of the training rows, and of hardly any others, add up to the parameters.
-    if rows != solution.rows or not math.isclose(total, parameters, rel_tol=1e-6):
+    if not consistent:
+        data.moments()  # Raises if a value that is not finite is the cause.
         raise ValueError(
             f"influence needs the {solution.rows} rows that the model was fitted to, with the same "
-            f"sample_weight, but these {rows} rows or their weights differ"
+            "y and the same sample_weight, but these differ"
         )
     if present is not None:
         leverage[~present] = np.nan
     by_target = measures[:, 1:].reshape(data.rows, -1, 3)
-    return Influence(leverage, *np.moveaxis(by_target[:, 0] if model._flat else by_target, -1, 0))
+    internal, external, cook = np.moveaxis(by_target[:, 0] if model._flat else by_target, -1, 0)
+    return Influence(leverage, internal, external, cook, index_of(X))

@@ -71,7 +71,7 @@ class LinearRegression(StreamingModel):
                 fitted = None  # The general path explains what is wrong.
             if fitted is not None:
                 if not fitted[4]:
-                    warn_if_doubtful(fitted[0], Schema(fitted[3]).terms)
+                    warn_if_doubtful(fitted[0], Schema(fitted[3]))
                 self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
                 self._context = None
                 return self
@@ -156,7 +156,8 @@ class LinearRegression(StreamingModel):
         """Lower and upper limits for each row, of shape (n, 2) or (n, targets, 2).
 
         `kind` is "prediction" for a new observation, whose precision weight is `sample_weight`
-        (1 by default), or "confidence" for the mean.
+        (1 by default), or "confidence" for the mean. If columns were dependent in the fit, a row
+        that breaks the dependency gets NaN: the data says nothing about it.
         """
         check_choice("kind", kind, ("prediction", "confidence"))
         solution, quantile = self._fit_with_covariance(), t_quantile(level, self._test_freedom())
@@ -164,7 +165,7 @@ class LinearRegression(StreamingModel):
         features, table = self._read(X)
         if (weights := as_weights(sample_weight, features.rows)) is not None:
             check_weights(weights)
-            weights = np.require(weights, np.float64, "CA")
+            weights = np.require(weights, np.float64, ["C", "A"])
         limits = solution.intervals(table, quantile, kind == "prediction", weights)
         if features.lacks_labels or not np.isfinite(limits).all():
             limits = self._settle_gaps(features, limits)

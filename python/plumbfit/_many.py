@@ -1,12 +1,12 @@
 """Many small regressions at once: one for each group, or for each window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array, check_aligned
+from ._inputs.arrays import Array, check_aligned, index_of
 from ._inputs.dataset import Dataset, prepare
 from ._inputs.features import INFINITE
 from ._inputs.frames import to_frame
@@ -38,6 +38,7 @@ class Fits:
     status: Array
     terms: list[str]
     groups: Array | None = None
+    index: Any = None  # For windows, that of X if it was a pandas object.
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """The results as a "pandas", "polars" or "pyarrow" frame."""
@@ -48,7 +49,7 @@ class Fits:
             ("intercept_stderr", self.intercept_stderr),
         ]
         columns += zip((f"{term}_stderr" for term in self.terms), self.stderr.T, strict=True)
-        return to_frame(columns, backend)
+        return to_frame(columns, backend, self.index)
 
 
 def _prepare(X: Any, y: Any, sample_weight: Any, intercept: bool) -> Dataset:
@@ -105,8 +106,8 @@ def fit_rolling(
 ) -> Fits:
     """Fit, for each row, the last `window` rows up to and including it; all of them if None.
 
-    Rows before the first full window get NaN. `min_rows` lets shorter windows at the start be
-    fitted too, or makes an expanding window wait.
+    By default the rows before the first full window get NaN, and a window with gaps is fitted to
+    what is left. With `min_rows`, a window is fitted whenever it has that many usable rows.
     """
     if window is not None:
         check_number("window, unless None,", window, least=1, whole=True)
@@ -115,13 +116,14 @@ def fit_rolling(
         if window is not None and min_rows > window:
             raise ValueError(f"min_rows={min_rows} is more than window={window}")
     data = _prepare(X, y, sample_weight, fit_intercept)
-    length, least = min(window or data.rows, data.rows), min(min_rows or window or 1, data.rows + 1)
+    length, beyond = min(window or data.rows, data.rows), data.rows + 1
+    least = (1, min(min_rows, beyond)) if min_rows else (min(window or 1, beyond), 1)
     records = _plumbfit.fit_rolling(
-        data.x, data.y, data.weights, length, least, bool(fit_intercept)
+        data.x, data.y, data.weights, length, *least, bool(fit_intercept)
     )
     infinite = None
     if data.dropped is not None:
         rows = np.arange(data.rows)
         last_seen = np.maximum.accumulate(np.where(data.dropped >= INFINITE, rows, -length))
         infinite = rows - last_seen < length
-    return _fits(records, data, infinite)
+    return replace(_fits(records, data, infinite), index=index_of(X))

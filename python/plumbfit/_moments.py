@@ -1,13 +1,13 @@
 """The mergeable summary that every model is computed from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from . import _plumbfit
 from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import LATE_CATEGORY, Dataset, check_choice, prepare
+from ._inputs.dataset import Dataset, check_choice, default_target_names, prepare
 from ._inputs.features import listed
 from ._inputs.schema import Schema
 
@@ -50,37 +50,29 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        self._check_same_columns(other)
-        core, dropped = self._core.merged(other._core), self.n_dropped + other.n_dropped
-        return Moments(core, self._schema, self._target_names, self._flat, dropped)
+        self._schema.check_same_names(other._schema)
+        own_names, names = self._target_names, other._target_names
+        unnamed = default_target_names(len(names)) in (own_names, names)
+        if len(own_names) != len(names) or (own_names != names and not unnamed):
+            both = f"({listed(own_names)}) and ({listed(names)})"
+            raise ValueError(f"cannot merge moments of different targets: {both}")
+        dropped = self.n_dropped + other.n_dropped
+        if not (self.n_rows and other.n_rows):
+            return replace(self if self.n_rows else other, n_dropped=dropped)
+        schema = self._schema.united(other._schema)
+        core = self._recoded(schema)._core.merged(other._recoded(schema)._core)
+        return Moments(core, schema, own_names, self._flat, dropped)
 
     def __radd__(self, other: Any) -> "Moments":
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def _check_same_columns(self, other: "Moments") -> None:
-        ours, theirs = self._schema, other._schema
-        if ours.names != theirs.names or ours.width != theirs.width:
-            first, second = (
-                listed(s.names) if s.names else f"{s.width} unnamed" for s in (ours, theirs)
-            )
-            raise ValueError(f"cannot merge moments of different columns: ({first}) and ({second})")
-        for own, column in zip(ours.columns, theirs.columns, strict=True):
-            if own != column:
-                first, second = (listed([*map(repr, c.levels)]) or c.kind for c in (own, column))
-                raise ValueError(
-                    f"cannot merge moments whose column {own.name!r} differs: ({first}) and "
-                    f"({second}){LATE_CATEGORY if own.kind == column.kind else ''}"
-                )
-        if ours.fill != theirs.fill:
-            raise ValueError("cannot merge moments whose missing values were filled differently")
-        own_names, names = self._target_names, other._target_names
-        unnamed = any(
-            n in (("y",), tuple(f"y{t}" for t in range(len(n)))) for n in (own_names, names)
+    def _recoded(self, schema: Schema) -> "Moments":
+        """The same rows under more levels or another baseline, which is a linear map of terms."""
+        if schema == self._schema:
+            return self
+        return replace(
+            self, _core=self._core.recoded(schema.terms_from(self._schema)), _schema=schema
         )
-        if len(own_names) != len(names) or (own_names != names and not unnamed):
-            raise ValueError(
-                f"cannot merge moments of different targets: ({listed(own_names)}) and ({listed(names)})"
-            )
 
     @property
     def n_rows(self) -> int:
@@ -117,7 +109,7 @@ class Moments:
         return self._loss(coef, intercept)[..., 0][()]
 
     def gradient(self, coef: Any, intercept: Any = 0.0) -> Array:
-        """The gradient of `mse`, of shape (..., p + 1): the coefficients' and then the intercept's."""
+        """The gradient of `mse`, of shape (..., p + 1), with the intercept's part last."""
         return self._loss(coef, intercept)[..., 1:]
 
     def __repr__(self) -> str:

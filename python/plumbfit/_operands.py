@@ -17,7 +17,9 @@ def _operand(values: Any, name: str, dimensions: tuple[int, ...]) -> Array:
 
 
 def _plain(array: Array, dtype: Any = np.float64) -> Array:
-    return np.require(array, dtype, ["ALIGNED", "ENSUREARRAY"])
+    # NumPy calls an array aligned whatever the strides of its axes of length 0 or 1.
+    usable = array.dtype == dtype and array.flags.aligned and min(array.shape) > 1
+    return array if usable else np.array(array, dtype, order="C")
 
 
 def _as_inputs(result: Array, *inputs: Array) -> Array:

@@ -19,8 +19,9 @@ from ._base import Context, LinearModel
 from ._basis import GaussianBasis
 from ._descent import GradientDescentRegressor
 from ._inputs.arrays import Array
+from ._inputs.coding import CONTENTS, Column
 from ._inputs.dataset import MISSING_POLICIES
-from ._inputs.schema import Column, Schema
+from ._inputs.schema import Schema
 from ._linear import COV_TYPES, LinearRegression
 from ._ridge import Ridge, RidgeCV
 
@@ -114,7 +115,7 @@ def _write_model(model: Any) -> dict[str, Any]:
     if not isinstance(cv := parameters.get("cv"), int | np.integer | str | None):
         # A splitter is code, and a list of splits is about the rows. The fit needs neither again.
         parameters["cv"] = f"an unsaved {type(cv).__name__}"
-    document = {
+    document: dict[str, Any] = {
         "class": type(model).__name__,
         "parameters": {name: _write_value(value) for name, value in parameters.items()},
         "attributes": {
@@ -140,9 +141,12 @@ def _is_count(value: Any) -> bool:
 
 
 def _read_schema(document: dict[str, Any]) -> Schema:
-    columns = tuple(Column(**{**c, "levels": tuple(c["levels"])}) for c in document["columns"])
+    columns = tuple(
+        Column(**{**c, "levels": tuple(c["levels"]), "order": tuple(map(str, c["order"]))})
+        for c in document["columns"]
+    )
     for column in columns:
-        sound = column.kind in ("number", "time", "duration", "category")
+        sound = column.kind in CONTENTS
         sound &= isinstance(column.name, str) and isinstance(column.baseline, bool)
         _require(
             sound and all(isinstance(v, str | None) for v in column.levels), "a column is malformed"

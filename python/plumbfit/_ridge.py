@@ -120,28 +120,33 @@ class RidgeCV(LinearModel):
             raise ValueError("groups needs a splitter that uses them, such as GroupKFold, as cv")
         data = self._prepare(X, y, sample_weight)
         objectives = [Objective(bool(self.fit_intercept), alpha) for alpha in alphas]
-        errors, moments = None, None
+        errors, moments, (scored, unit) = None, None, data.with_unit_targets()
         if one_out:
-            moments = None if data.is_wide else data.moments()
-            errors, scores = self._leave_one_out(data, moments, alphas)
+            moments = None if data.is_wide else scored.moments()
+            errors, scores = self._leave_one_out(scored, moments, alphas)
         else:
-            r2 = fold_errors(data, self.cv, groups, objectives).r2.mean(axis=2)
+            r2 = fold_errors(scored, self.cv, groups, objectives).r2.mean(axis=2)
             scores = r2[~np.isnan(r2).all(axis=1)].mean(axis=0) if not np.isnan(r2).all() else r2[0]
         if not np.isfinite(scores).any():
-            raise ValueError("no alpha has a finite score: the folds are too small, or y too large")
+            raise ValueError("no alpha has a finite score: each fold needs 2 test rows or more")
         best = int(np.nanargmax(scores))
-        solution = moments.solve(*objectives[best]) if moments else solve(data, objectives[best])
+        solution = (
+            moments.solve(*objectives[best])
+            if moments and unit == 1
+            else solve(data, objectives[best])
+        )
         self._store(solution, self._context_of(data), flat=True)
-        self.alpha_, self.best_score_ = alphas[best], float(scores[best])
-        vars(self).pop("cv_results_", None)
+        score = float(scores[best])
+        self.alpha_, self.best_score_ = alphas[best], score * unit * unit if one_out else score
+        self.__dict__.pop("cv_results_", None)
         if errors is not None and self.store_cv_results:
-            self.cv_results_ = errors[:, 0] if data.y.ndim == 1 else errors
+            self.cv_results_ = (errors[:, 0] if data.y.ndim == 1 else errors) * unit * unit
         return self
 
     def _leave_one_out(
         self, data: Dataset, moments: _plumbfit.Moments | None, alphas: list[float]
     ) -> tuple[Array, Array]:
-        """The squared errors by row, target and alpha if they are wanted, and each alpha's score."""
+        """The squared errors by row, target and alpha, if wanted, and each alpha's score."""
         present, intercept = data.present, bool(self.fit_intercept)
         rows = data.rows if present is None else int(np.count_nonzero(present))
         if rows == 1:

@@ -1,7 +1,6 @@
 """Choosing the form that a fit takes, and saying what is doubtful about its result."""
 
 import numbers
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from . import _plumbfit
 from ._inputs.dataset import Dataset
 from ._inputs.features import listed
+from ._inputs.schema import Schema
 from .exceptions import AccuracyWarning, RankWarning, warn_caller
 
 # A wide fit keeps its p×p moments too, for partial_fit, only while they are this cheap.
@@ -40,11 +40,11 @@ def solve(data: Dataset, objective: Objective) -> _plumbfit.Solution:
         return _plumbfit.fit_wide(*data.transposed(), objective.intercept, objective.alpha, moments)
 
 
-def warn_if_doubtful(solution: _plumbfit.Solution, terms: Sequence[str], where: str = "") -> None:
+def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = "") -> None:
     """Warn of dependent columns, or of an error estimate beyond the promise."""
     if solution.rank < solution.features:
         *slopes, intercept = solution.identified
-        names = [repr(term) for term, known in zip(terms, slopes, strict=True) if not known]
+        names = [repr(term) for term, known in zip(schema.terms, slopes, strict=True) if not known]
         names += [] if intercept or not solution.has_intercept else ["the intercept"]
         short = solution.rows < solution.features + solution.has_intercept
         cause = f"X has only {solution.rows} rows" if short else "X has linearly dependent columns"

@@ -1,6 +1,5 @@
 """Models that a summary alone determines, and so can be fitted a chunk at a time."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _plumbfit
@@ -37,8 +36,8 @@ else:
 
 
 class StreamingModel(LinearModel):
-    # Rows dropped from chunks that came before the first usable row.
-    _dropped_early = 0
+    # The start of a stream that cannot be fitted yet: it has no row, or only one level.
+    _waiting: Any = None
 
     def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
         raise NotImplementedError
@@ -51,13 +50,8 @@ class StreamingModel(LinearModel):
         return Moments._of(self._prepare(X, y, sample_weight, stream=True, **options))
 
     def _store_moments(self, moments: Moments, quiet_while_short: bool) -> None:
-        schema = moments._schema
-        first = next((column for column in schema.columns if column.kind == "category"), None)
-        if first is not None and first.baseline and not self.fit_intercept:
-            raise ValueError(
-                f"these moments leave out the first level of {first.name!r}, which only a model "
-                "with an intercept can make up for"
-            )
+        schema = moments._schema.for_intercept(self.fit_intercept)
+        moments = moments._recoded(schema)
         solution = self._solve_moments(moments._core)
         short = solution.rows < solution.features + solution.has_intercept
         context = Context(schema, moments._target_names, self.missing, moments.n_dropped)
@@ -79,18 +73,22 @@ class StreamingModel(LinearModel):
         are still fewer than the coefficients.
         """
         self._check_one_pass()
-        if self._solution is None:
+        if self._solution is None and self._waiting is None:
             moments = self._summarize(X, y, sample_weight)
-            moments = replace(moments, n_dropped=moments.n_dropped + self._dropped_early)
+        elif self._solution is None:
+            waiting = self._waiting
+            known = {"schema": waiting._schema} if waiting.n_rows else {}
+            moments = waiting + self._summarize(X, y, sample_weight, **known)
         elif self._solution.moments is None:
             raise ValueError(
                 "this model was fitted to many more columns than rows and kept no moments to add "
                 "to. Use partial_fit from the first chunk on"
             )
         else:
-            moments = self.moments_ + self._summarize(X, y, sample_weight, schema=self._schema)
-        if moments.n_rows:
+            moments = self.moments_ + self._summarize(X, y, sample_weight, **self._known_columns)
+        if moments.n_rows and moments._core.shape[1]:
             self._store_moments(moments, quiet_while_short=True)
+            self._waiting = None
         else:
-            self._dropped_early = moments.n_dropped
+            self._waiting = moments
         return self

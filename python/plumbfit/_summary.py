@@ -141,7 +141,18 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
-def _notes(solution: _plumbfit.Solution, context: Context) -> list[str]:
+def _has_constant(solution: _plumbfit.Solution, context: Context) -> bool:
+    """Whether there is an intercept, or else a constant column or a full set of dummies."""
+    if solution.has_intercept or any(c.levels and not c.baseline for c in context.schema.columns):
+        return True
+    moments = solution.moments
+    pairs = (
+        zip(moments.means[: solution.features], moments.deviations, strict=False) if moments else ()
+    )
+    return any(deviation < 1e-20 * abs(mean) for mean, deviation in pairs)
+
+
+def _notes(solution: _plumbfit.Solution, context: Context, has_constant: bool) -> list[str]:
     constrained = not solution.has_inference and solution.rank == solution.features
     notes = {
         "Terms with no standard error are dependent: the data does not determine them.": (
@@ -149,14 +160,14 @@ def _notes(solution: _plumbfit.Solution, context: Context) -> list[str]:
         ),
         "The coefficients are constrained, so the usual tests do not apply.": constrained,
         "With no intercept, R² and F compare the fit with 0, not with the mean.": (
-            not solution.has_intercept
+            not has_constant
         ),
         "Missing values were filled with means, which the errors do not allow for.": (
             context.missing == "mean"
         ),
     }
     baselines = [c for c in context.schema.columns if c.levels and c.baseline]
-    levels = ", ".join(f"{c.name}[{c.levels[0] or 'missing'}]" for c in baselines)
+    levels = ", ".join(c.level_name(c.levels[0]) for c in baselines)
     notes[f"Baselines: {_printable(levels)}."] = bool(baselines)
     return [note for note, applies in notes.items() if applies]
 
@@ -170,10 +181,12 @@ def summarize(
     coefs = np.column_stack(solution.coefficients(False))[:, order]
     errors = solution.standard_errors()[:, order]
     rows, parameters = solution.rows, solution.rank + has_intercept
-    spread = (rows - has_intercept) / (solution.residual_freedom or np.nan)
+    has_constant = _has_constant(solution, context)
+    df_model = parameters - has_constant
+    spread = (rows - has_constant) / (solution.residual_freedom or np.nan)
     summaries = []
     for name, coef, stderr, (r2, f, residual_sd, likelihood) in zip(
-        context.target_names, coefs, errors, solution.statistics(), strict=True
+        context.target_names, coefs, errors, solution.statistics(has_constant), strict=True
     ):
         f = f if solution.has_inference else np.nan
         with np.errstate(all="ignore"):
@@ -193,17 +206,17 @@ def summarize(
                 n_clusters=context.n_clusters,
                 n_rows=rows,
                 n_dropped=context.n_dropped,
-                df_model=solution.rank,
+                df_model=df_model,
                 df_residual=solution.residual_freedom,
                 r2=r2,
                 adjusted_r2=1 - (1 - r2) * spread,
                 f=f,
-                f_p=float(special.fdtrc(solution.rank, freedom, f)),
+                f_p=float(special.fdtrc(df_model, freedom, f)),
                 residual_sd=residual_sd,
                 log_likelihood=likelihood,
                 aic=2 * parameters - 2 * likelihood,
                 bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=_notes(solution, context),
+                notes=_notes(solution, context, has_constant),
             )
         )
     return summaries

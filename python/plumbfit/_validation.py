@@ -59,6 +59,8 @@ def _splits(cv: Any, data: Dataset, groups: Any) -> Iterator[Split]:
     for split in cv:
         train, test = (np.flatnonzero(r) if r.dtype == bool else r for r in map(np.asarray, split))
         for rows in (train, test):
+            if not rows.size:
+                raise ValueError("a split has no training rows, or no test rows")
             if rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < data.rows:
                 raise ValueError(f"each part of a split must be row numbers below {data.rows}")
         yield train.astype(np.intp), test.astype(np.intp)
@@ -115,7 +117,9 @@ def _each_fit(
         return
     for train, test in _fold_moments(data, cv, groups):
         rows, features, targets = test.shape
-        variances = test.variances[features:] if rows > 1 else [np.nan] * targets
+        variances = (
+            [sd * sd for sd in test.deviations[features:]] if rows > 1 else [np.nan] * targets
+        )
         for objective in objectives:
             solution = train.solve(*objective)
             yield solution, test.errors_of(solution), variances
@@ -153,7 +157,7 @@ def _leave_one_out(data: Dataset, objective: Objective) -> FoldErrors:
                 data, np.delete(everything, row), np.array([row]), objective
             )[1]
     elif len(rows):
-        parts = [data.moments((row, row + 1)) for row in rows]
+        parts = [data.moments((row, row + 1)) for row in rows.tolist()]
         trains = _all_but_each([*parts, data.moments(rows=np.delete(everything, rows))])
         for row, test, train in zip(rows, parts, trains, strict=False):
             errors[row] = test.errors_of(train.solve(*objective))
@@ -195,7 +199,9 @@ def cross_validate(
     check_choice("missing", missing, ("raise", "drop"))
     check_aligned(X=X, groups=groups)
     data = prepare(X, y, sample_weight, missing=missing, intercept=fit_intercept, allow_1d=True)
+    data, unit = data.with_unit_targets()
     result, doubtful = validate(data, cv, groups, Objective(bool(fit_intercept), alpha))
     if doubtful is not None:
-        warn_if_doubtful(doubtful, data.schema.terms, " in a training fold")
-    return result
+        warn_if_doubtful(doubtful, data.schema, " in a training fold")
+    with np.errstate(over="ignore"):
+        return CrossValidation(result.mse * unit * unit, result.r2)

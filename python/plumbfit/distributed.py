@@ -1,4 +1,4 @@
-"""Fitting Dask arrays and frames. Each block is summarised where it lies, and only `Moments` travel."""
+"""Fitting Dask arrays and frames. Blocks are summarised in place, and only `Moments` travel."""
 
 import math
 from functools import partial
@@ -30,7 +30,7 @@ def _summarize(
     options: dict[str, Any], block: Any, X: Any, y: Any, weights: Any = None
 ) -> list[Moments]:
     try:
-        return [Moments._of(prepare(X, y, weights, stream=True, **options))]
+        return [Moments._of(prepare(X, y, **{"sample_weight": weights, "stream": True, **options}))]
     except ValueError as error:
         if isinstance(error, MemoryError):
             raise
@@ -41,20 +41,6 @@ def _summarize_partition(
     *parts: Any, options: dict[str, Any], partition_info: Any = None
 ) -> list[Moments]:
     return _summarize(options, [partition_info["number"]], *parts)
-
-
-def _check_categories(X: Any) -> None:
-    from dask.dataframe.utils import has_known_categories, make_meta
-
-    for name, column in make_meta(X).items():
-        categorical = column.dtype == "category"
-        if (categorical and not has_known_categories(column)) or (
-            not categorical and column.dtype.kind in "OU"
-        ):
-            raise ValueError(
-                f"column {name!r} holds text or unknown categories, so partitions could code it "
-                f"differently. Call X.categorize([{name!r}]) first, or give it a CategoricalDtype"
-            )
 
 
 def _has_known_rows(values: Any) -> bool:
@@ -102,11 +88,14 @@ def _summarize_blocks(options: dict[str, Any], X: Any, y: Any, sample_weight: An
         raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
     if X.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, but has {X.ndim}")
+    if y is None or np.isscalar(y):
+        raise ValueError(f"y must have a value for each row, not be {y!r}")
+    if np.isscalar(sample_weight):
+        options, sample_weight = {**options, "sample_weight": sample_weight}, None
     is_array = isinstance(X, dask.array.Array)
     parts = [X := X.rechunk({1: -1}) if is_array else X, _aligned(y, "y", X)]
     parts += [] if sample_weight is None else [_aligned(sample_weight, "sample_weight", X)]
     if not is_array:
-        _check_categories(X)
         options = {"options": options, "meta": (None, object), "align_dataframes": False}
         return X.map_partitions(
             _summarize_partition, *parts[1:], enforce_metadata=False, **options

@@ -33,8 +33,8 @@ def _score(metric: str, y_true: Any, y_pred: Any, sample_weight: Any, multioutpu
     if multioutput == "raw_values":
         return np.array(values)
     if multioutput == "variance_weighted" and metric == "r2":
-        shares = (np.array(deviations) / max(deviations)) ** 2 if any(deviations) else None
-        return float(np.average(values, weights=shares))
+        variances = (np.array(deviations) / max(deviations)) ** 2 if any(deviations) else None
+        return float(np.average(values, weights=variances))
     if multioutput != "uniform_average":
         raise ValueError(
             f'multioutput must be "uniform_average", "raw_values" or weights, not {multioutput!r}'

@@ -139,7 +139,7 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
         raise ValueError("the MSE can be drawn only for one feature and one target")
     moments = Moments._of(data)
     best = np.concatenate(moments._core.solve(True, 0.0, False).coefficients(False), axis=None)
-    x_spread, y_spread = (spread or 1.0 for spread in np.sqrt(moments._core.variances))
+    x_spread, y_spread = (spread or 1.0 for spread in moments._core.deviations)
     reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
     low, high = best - reach, best + reach
     if path is not None:
@@ -190,7 +190,11 @@ def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Ax
 
 
 def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axes:
-    """The functions of a fitted `GaussianBasis` for one of its features."""
+    """The functions of a fitted `GaussianBasis` for one of its features.
+
+    `basis` may also be a pipeline that starts with one.
+    """
+    basis = basis[0] if hasattr(basis, "steps") else basis
     names = basis._schema.terms
     if feature not in range(len(names)):
         raise ValueError(f"feature must be a column number below {len(names)}, not {feature!r}")

@@ -1,4 +1,4 @@
-"""Single arguments as real NumPy arrays, without a copy where the core can read them as they are."""
+"""Single arguments as real NumPy arrays, with no copy where the core can read them as they are."""
 
 import numbers
 import sys
@@ -27,12 +27,22 @@ def is_dask(values: Any) -> bool:
     return hasattr(type(values), "__dask_graph__")
 
 
-def to_seconds(values: Array) -> Array:
-    """Durations in seconds, and times in seconds since 1970. NaT becomes NaN."""
+def split_seconds(values: Array) -> tuple[Array, Array | None]:
+    """Durations in seconds or times in seconds since 1970, and what rounding took from them, if
+    anything. NaT becomes NaN."""
     if values.dtype.kind == "M":
         unit = np.promote_types(values.dtype, "datetime64[s]")
         values = values.astype(unit, copy=False) - np.datetime64(0, "s")
-    return values / np.timedelta64(1, "s")
+    second = np.timedelta64(1, "s")
+    seconds, whole = values / second, values.astype("timedelta64[s]")
+    low = np.nan_to_num((values - whole) / second - (seconds - whole / second))
+    return seconds, low if low.any() else None
+
+
+def index_of(values: Any) -> Any:
+    """The index of a pandas object, or None."""
+    pandas = sys.modules.get("pandas")
+    return values.index if pandas and isinstance(values, pandas.Series | pandas.DataFrame) else None
 
 
 def as_real(values: Any, name: str) -> Array:
@@ -54,7 +64,7 @@ def as_real(values: Any, name: str) -> Array:
     if kind in "fiub":
         return values if values.dtype.itemsize <= 8 else values.astype(np.float64)
     if kind in "Mm":
-        return to_seconds(values)
+        return split_seconds(values)[0]
     if kind == "c" or (kind == "O" and any(map(_is_complex, set(map(type, values.flat))))):
         raise ValueError(f"Complex data not supported: {name} must be real")
     if kind != "O":
@@ -94,9 +104,7 @@ def as_weights(values: Any, rows: int) -> Array | None:
 
 def check_aligned(**arguments: Any) -> None:
     """Refuse pandas objects whose indexes differ, since rows are paired by position."""
-    pandas = sys.modules.get("pandas")
-    kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
-    indexes = [(name, value.index) for name, value in arguments.items() if isinstance(value, kinds)]
+    indexes = [(name, i) for name, value in arguments.items() if (i := index_of(value)) is not None]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
         if len(index) == len(first) and not index.equals(first):

@@ -1,5 +1,6 @@
 """X, y and the weights of one call, checked and coded, with missing values dealt with."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,10 +16,6 @@ from .frames import wrap
 from .schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
-LATE_CATEGORY = (
-    ". A stream's levels are fixed by its first chunk: give the column a dtype that lists them "
-    "all, such as pandas.CategoricalDtype or polars.Enum"
-)
 
 
 def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
@@ -121,6 +118,15 @@ class Dataset:
         counts = np.bincount(rows, minlength=self.rows)
         return replace(self, weights=counts if self.weights is None else counts * self.weights)
 
+    def with_unit_targets(self) -> tuple["Dataset", float]:
+        """The data with y in a unit in which its squares are within range, and that unit."""
+        used = self.y if self.weights is None else self.y[self.weights != 0]
+        largest = max(abs(float(used.max(initial=0))), abs(float(used.min(initial=0))))
+        if largest == 0 or 1e-100 < largest < 1e100 or not math.isfinite(largest):
+            return self, 1.0
+        unit = 2.0 ** (math.frexp(largest)[1] - 1)
+        return replace(self, y=self.y / unit), unit
+
     def transposed(self) -> tuple[Table, Array, Array | None]:
         """X with a row for each term, y and the weights, without the absent rows."""
         matrix, y, weights = self.features.matrix, self.y, self.weights
@@ -150,6 +156,7 @@ def prepare(
     missing: str = "raise",
     intercept: bool = True,
     schema: Schema | None = None,
+    target_names: tuple[str, ...] = (),
     stream: bool = False,
     allow_1d: bool = False,
     drop_infinite: bool = False,
@@ -158,7 +165,9 @@ def prepare(
 ) -> Dataset:
     """Read the arguments of a fit, learning a schema unless one is given.
 
-    A `stream` chunk may be empty, and keeps every level that a categorical dtype lists.
+    A frame of targets is put in the order of `target_names` if it has those.
+
+    A `stream` chunk may be empty, and may add levels to the schema.
     `advice` is added to the error for a missing value.
     """
     check_choice("missing", missing, MISSING_POLICIES)
@@ -172,6 +181,9 @@ def prepare(
     if not (stream and features.width):
         check_size(features)
     targets = as_targets(y, "y")
+    names = _target_names(y, targets.shape[1] if targets.ndim == 2 else 1)
+    if names != target_names and len(set(names)) > 1 and sorted(names) == sorted(target_names):
+        targets, names = targets[:, [*map(names.index, target_names)]], target_names
     if len(targets) != features.rows:
         raise ValueError(f"X has {features.rows} rows, but y has {len(targets)}")
     if targets.shape[1:] == (0,):
@@ -183,18 +195,14 @@ def prepare(
     present = None if weights is None or not features.columns else weights != 0
     learning = schema is None
     if schema is None:
-        schema = Schema.learn(
-            features,
-            present,
-            intercept=intercept,
-            missing_level=missing == "mean",
-            keep_unused=stream,
-        )
-    x = schema.encode(features, present, LATE_CATEGORY if stream else "")
+        schema = Schema.learn(features, present, missing_level=missing == "mean", partial=stream)
+        schema = schema.for_intercept(intercept)
+    elif stream:
+        schema = schema.extended(features, present)
+    x = schema.encode(features, present)
     if missing == "mean" and learning:
         schema = replace(schema, fill=training_means(x, weights, schema.terms))
         x = schema.encode(features, present)
-    names = _target_names(y, targets.shape[1] if targets.ndim == 2 else 1)
     data = Dataset(x, targets, weights, schema, features, names, dropped, advice)
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and features.value_error(weights, False):

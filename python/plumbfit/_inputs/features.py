@@ -10,7 +10,8 @@ import numpy as np
 from .. import _plumbfit
 from ..exceptions import NotFiniteError
 from .arrays import Array, as_real, is_dask, is_frame_like, is_sparse
-from .frames import Numbers, Text, as_matrix, read_column, wrap
+from .columns import Numbers, Text, read_column
+from .frames import as_matrix, wrap
 
 Table: TypeAlias = "Array | _plumbfit.Table"
 Block: TypeAlias = tuple[str, list[Array], int]
@@ -25,6 +26,8 @@ def listed(items: Sequence[str], most: int = 20) -> str:
 
 
 def number_block(column: Numbers) -> Block:
+    if column.low is not None:
+        return ("split", [column.whole(), column.low], 0)
     return ("dense" if len(column.pieces) == 1 else "pieces", column.pieces, 0)
 
 
@@ -39,9 +42,9 @@ def matrix_table(matrix: Any, fill: Sequence[float] | None = None) -> Table:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     source = as_real(matrix.data, "X")
-    arrays = [np.require(source, np.float64, "CA"), source]
+    arrays = [np.require(source, np.float64, ["C", "A"]), source]
     arrays += [
-        np.require(indices, requirements="CA") for indices in (matrix.indices, matrix.indptr)
+        np.require(indices, requirements=["C", "A"]) for indices in (matrix.indices, matrix.indptr)
     ]
     return _plumbfit.Table(matrix.shape[0], [("sparse", arrays, matrix.shape[1])], fill)
 
@@ -119,7 +122,7 @@ def read_features(
     if is_frame_like(X):
         frame = wrap(X, "X")
         if isinstance(frame, nw.Series) and allow_1d:
-            frame = frame.alias(frame.name or "x").to_frame()
+            frame = frame.alias(frame.name or (wanted or ["x"])[0]).to_frame()
         if isinstance(frame, nw.DataFrame):
             frame = frame if wanted is None else _select(frame, wanted, allow_extra=not fitting)
             if (matrix := as_matrix(frame, fitting)) is not None:
@@ -134,4 +137,6 @@ def read_features(
             f"X must have 2 dimensions, but has shape {matrix.shape}. Reshape your data: "
             "X.reshape(-1, 1) or frame[[name]] for one feature, X.reshape(1, -1) for one row"
         )
+    # A sparse matrix can claim more columns than there is room to keep a few numbers for.
+    _plumbfit.check_matrix(matrix.shape[1], 32)
     return Features(matrix.shape[0], matrix)

@@ -62,9 +62,9 @@ def sort_labels(labels: Array, codes: Array) -> tuple[Array, Array]:
 def number_labels(values: Any, name: str, rows: int, present: Array | None) -> tuple[Array, Array]:
     """The sorted distinct labels and each row's code. Only absent rows may lack a label."""
     if is_frame_like(values):
-        from .frames import number_series
+        from .frames import labels_of
 
-        labels, codes = sort_labels(*number_series(values, name))
+        labels, codes = labels_of(values, name)
     else:
         labels, codes = sort_labels(*number_array(values, name))
     if len(codes) != rows:

@@ -1,94 +1,19 @@
-"""How the columns of X become the terms of a model. It is learned once and kept for prediction."""
+"""The columns that a model takes. They are learned at the fit and kept for prediction."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import numpy as np
 
 from .. import _plumbfit
 from .arrays import Array
-from .features import Block, Features, Table, listed, matrix_table, number_block, read_features
-from .frames import Kind, Numbers, Text, not_numbers
-from .labels import recode
-
-# Text with this many distinct values, in fewer than twice as many rows, is taken for identifiers.
-_MANY_LABELS = 8
-_UNITS = {"number": "", "time": "[seconds since 1970]", "duration": "[seconds]"}
-_CONTENTS = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind = "number"
-    levels: tuple[str | None, ...] = ()  # None is the level of missing values.
-    baseline: bool = True  # Whether the first level goes without a term.
-
-    @property
-    def terms(self) -> list[str]:
-        if self.kind != "category":
-            return [self.name + _UNITS[self.kind]]
-        levels = self.levels[self.baseline :]
-        return [f"{self.name}[{'missing' if level is None else level}]" for level in levels]
-
-    def block(self, values: Numbers | Text, present: Array | None, advice: str) -> Block:
-        if isinstance(values, Numbers) and values.kind == self.kind:
-            return number_block(values)
-        if isinstance(values, Numbers) and np.isnan(values.whole()).all():
-            # A column with no values at all has whatever dtype its reader fell back on.
-            if self.kind != "category":
-                return number_block(values)
-            values = Text([], np.full(len(values.whole()), -1, np.int32), declared=False)
-        elif isinstance(values, Numbers) and (values.kind, self.kind) == ("number", "category"):
-            values = values.as_text()
-        if isinstance(values, Numbers) or self.kind != "category":
-            examples = not_numbers(values.labels)[:1] if isinstance(values, Text) else []
-            raise ValueError(
-                f"column {self.name!r} held {_CONTENTS[self.kind]} when the model was fitted, but "
-                f"now holds {_CONTENTS[values.kind]}{''.join(f' such as {e!r}' for e in examples)}"
-            )
-        return ("category", [self._codes(values, present, advice)], len(self.terms) + 1)
-
-    def _codes(self, values: Text, present: Array | None, advice: str) -> Array:
-        known = {level: code for code, level in enumerate(self.levels, not self.baseline)}
-        unseen = -2
-        new_codes = [known.get(label, unseen) for label in values.labels]
-        codes = recode(values.codes, new_codes, missing=known.get(None, -1))
-        if unseen in new_codes:
-            rows = codes == unseen if present is None else (codes == unseen) & present
-            if rows.any():
-                raise ValueError(
-                    f"column {self.name!r} has the category "
-                    f"{values.labels[values.codes[rows.argmax()]]!r} at row {rows.argmax()}, which "
-                    f"the model has not seen (it knows {listed([*map(repr, self.levels)])}){advice}"
-                )
-        return codes
-
-
-def _check_text(name: str, labels: list[str], counts: Array) -> None:
-    """Refuse text that is unlikely to be meant as categories."""
-    used = {label: int(count) for label, count in zip(labels, counts, strict=True) if count}
-    total, advice = (
-        sum(used.values()),
-        "or give it a categorical dtype if its values are categories",
-    )
-    others = not_numbers(list(used)[:100_000])
-    if len(used) <= 100_000 and 2 * sum(used[label] for label in others) < total:
-        strays = f", apart from {listed([*map(repr, others)], 5)}" if others else ""
-        raise ValueError(
-            f"column {name!r} is text that is mostly numbers{strays}. Convert it to numbers (for "
-            f"example with na_values or null_values in read_csv), {advice}"
-        )
-    if len(used) >= _MANY_LABELS and 2 * len(used) > total:
-        raise ValueError(
-            f"column {name!r} is text that is nearly unique per row ({len(used)} values in "
-            f"{total} rows), like a name or an identifier. Drop it, {advice}"
-        )
+from .coding import Column, Combination
+from .columns import Numbers, Text
+from .features import Features, Table, listed, matrix_table, read_features
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model takes. Those of a plain array have no entries in `columns`."""
+    """The columns of a plain array have no entries in `columns`."""
 
     width: int
     columns: tuple[Column, ...] = ()
@@ -103,32 +28,19 @@ class Schema:
     def learn(
         cls,
         features: Features,
-        present: Array | None,
+        present: Array | None = None,
         *,
-        intercept: bool,
-        missing_level: bool,
-        keep_unused: bool,
+        missing_level: bool = False,
+        partial: bool = False,
     ) -> "Schema":
         """Find each column's kind, and each category's levels among the present rows."""
         if features.names is None:
             return cls(features.width)
         names = [str(name) for name in features.names]
-        columns = [Column(name) for name in names]
-        for position, values in enumerate(features.columns):
-            if isinstance(values, Numbers):
-                columns[position] = Column(names[position], values.kind)
-                continue
-            codes = values.codes if present is None else values.codes[present]
-            counts = np.bincount(codes + 1, minlength=len(values.labels) + 1)
-            if not values.declared:
-                _check_text(names[position], values.labels, counts[1:])
-            kept = (counts[1:] > 0) | (keep_unused and values.declared)
-            levels: list[str | None] = [values.labels[code] for code in np.flatnonzero(kept)]
-            levels += [None] * bool(missing_level and counts[0])
-            # Without an intercept, the first category's levels stand in for one.
-            columns[position] = Column(names[position], "category", tuple(levels), intercept)
-            intercept = True
-        return cls(len(names), tuple(columns), all(isinstance(n, str) for n in features.names))
+        pairs = zip(names, features.columns, strict=False)
+        columns = [Column.learn(*pair, present, missing_level, partial) for pair in pairs]
+        text_names = all(isinstance(name, str) for name in features.names)
+        return cls(len(names), tuple(columns or map(Column, names)), text_names)
 
     @property
     def names(self) -> list[str] | None:
@@ -139,6 +51,48 @@ class Schema:
         if not self.columns:
             return [f"x{j}" for j in range(self.width)]
         return [term for column in self.columns for term in column.terms]
+
+    def _with_columns(self, columns: Iterable[Column]) -> "Schema":
+        return self if (new := tuple(columns)) == self.columns else replace(self, columns=new)
+
+    def for_intercept(self, intercept: bool) -> "Schema":
+        """Without an intercept, the first category keeps all its levels to stand in for one."""
+        first = next((column for column in self.columns if column.kind == "category"), None)
+        if first is None or first.baseline == intercept:
+            return self
+        return self._with_columns(
+            replace(c, baseline=bool(intercept)) if c is first else c for c in self.columns
+        )
+
+    def check_same_names(self, other: "Schema") -> None:
+        if self.names != other.names or self.width != other.width:
+            first, second = (
+                listed(s.names) if s.names else f"{s.width} unnamed" for s in (self, other)
+            )
+            raise ValueError(f"cannot merge moments of different columns: ({first}) and ({second})")
+
+    def united(self, other: "Schema") -> "Schema":
+        """The schema of both sets of rows together."""
+        if self.fill != other.fill:
+            raise ValueError("cannot merge moments whose missing values were filled differently")
+        return self._with_columns(map(Column.united, self.columns, other.columns))
+
+    def extended(self, features: Features, present: Array | None) -> "Schema":
+        """The schema with any new levels in a further chunk of a stream."""
+        if self.is_numeric or features.names is None:
+            return self
+        pairs = zip(self.columns, self._conformed(features), strict=True)
+        return self._with_columns(
+            c.united(Column.learn(c.name, values, present, False, True)) for c, values in pairs
+        )
+
+    def terms_from(self, old: "Schema") -> list[Combination]:
+        """Each term from those of a schema with no more levels."""
+        terms, start = [], 0
+        for column, earlier in zip(self.columns, old.columns, strict=True):
+            terms += column.terms_from(earlier, start)
+            start += len(earlier.terms)
+        return terms
 
     def read(
         self, X: Any, owner: str, *, fitting: bool = False, allow_1d: bool = False
@@ -152,16 +106,18 @@ class Schema:
             )
         return features
 
-    def encode(self, features: Features, present: Array | None = None, advice: str = "") -> Table:
+    def _named_columns(self, features: Features) -> Sequence[Column]:
+        return self.columns or [Column(str(name)) for name in features.names or ()]
+
+    def _conformed(self, features: Features) -> list[Numbers | Text]:
+        values = features.columns or [Numbers([column]) for column in features.matrix.T]
+        return [*map(Column.conformed, self._named_columns(features), values)]
+
+    def encode(self, features: Features, present: Array | None = None) -> Table:
         """The terms for each row. Numeric columns are not copied, nor are dummies ever stored."""
-        values = features.columns
-        if features.matrix is not None:
-            coded = any(column.kind == "category" for column in self.columns)
-            if self.is_numeric or (features.names is None and not coded):
-                return matrix_table(features.matrix, self.fill)
-            if features.names is None:
-                raise ValueError("X must be a frame, since the model has categorical columns")
-            values = [Numbers([column]) for column in features.matrix.T]
-        columns = self.columns or [Column(str(name)) for name in features.names or ()]
-        blocks = [c.block(v, present, advice) for c, v in zip(columns, values, strict=True)]
-        return _plumbfit.Table(features.rows, blocks, self.fill)
+        if features.names is None and any(column.kind == "category" for column in self.columns):
+            raise ValueError("X must be a frame, since the model has categorical columns")
+        if features.matrix is not None and (self.is_numeric or features.names is None):
+            return matrix_table(features.matrix, self.fill)
+        pairs = zip(self._named_columns(features), self._conformed(features), strict=True)
+        return _plumbfit.Table(features.rows, [c.block(v, present) for c, v in pairs], self.fill)

@@ -122,7 +122,8 @@ def load(path: str | os.PathLike[str]) -> Array:
     """Read a UTF-8 CSV file as a structured array of floats, with NaN for empty cells.
 
     The fields are cinema_id, SNS1, SNS2, actor, original and sales. The separator, the order and
-    letter case of the columns, further columns, empty rows and lines above the header do not matter.
+    letter case of the columns, further columns, empty rows and lines above the header
+    do not matter.
     """
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     try:

@@ -44,7 +44,7 @@ pub fn view<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Dense<'a>, usize)> {
     let swapped = dtype.is_native_byteorder() == Some(false);
     // SAFETY: NumPy keeps every element within the shape readable while the array is referenced,
     // which it is for `'a`. As with NumPy's own functions, another thread that writes to the
-    // array meanwhile changes the values read; no address is ever derived from them.
+    // array meanwhile changes the values read, and every index taken from a value is checked.
     let dense = unsafe {
         Dense::from_raw(
             (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),

@@ -115,10 +115,13 @@ pub fn fit_rolling<'py>(
     weights: Option<&Bound<'py, PyAny>>,
     length: usize,
     least_span: usize,
+    least_rows: u64,
     intercept: bool,
 ) -> PyResult<Array<'py>> {
-    let (inputs, windows) =
-        (Inputs::new(x, y, weights)?, rolling::Windows { length, least_span, intercept });
+    let (inputs, windows) = (
+        Inputs::new(x, y, weights)?,
+        rolling::Windows { length, least_span, least_rows, intercept },
+    );
     let (data, shape) = (inputs.data()?, [inputs.x.rows(), record::length(inputs.x.columns())]);
     computed(x.py(), &shape, inputs.size(), |out| rolling::fit_rolling(&data, windows, out))
 }

@@ -59,6 +59,10 @@ impl Moments {
             .map(|moments| Self(moments.into()))
     }
 
+    fn recoded(&self, py: Python<'_>, terms: Vec<(f64, Vec<(usize, f64)>)>) -> PyResult<Self> {
+        run(py, self.size(), || Ok(Self(self.0.recoded(&terms, 0..self.0.targets())?.into())))
+    }
+
     fn merged(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
         run(py, self.size(), || {
             let mut merged = self.0.converted()?;
@@ -118,7 +122,7 @@ impl Moments {
     }
 
     #[getter]
-    fn variances(&self) -> Vec<f64> {
-        self.0.variances()
+    fn deviations(&self) -> Vec<f64> {
+        self.0.deviations()
     }
 }

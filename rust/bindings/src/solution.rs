@@ -24,6 +24,7 @@ pub struct Solution {
 }
 
 type Coefficients<'py> = (Array<'py>, Bound<'py, PyAny>);
+type PlainFit<'py> = (Solution, Array<'py>, Bound<'py, PyAny>, usize, bool);
 type Reduced<'py> = (Bound<'py, PyType>, (Bound<'py, PyDict>, Option<Moments>));
 
 fn fitted(py: Python<'_>, data: &Data, size: usize, options: Options) -> PyResult<Solution> {
@@ -57,7 +58,7 @@ pub fn fit_plain<'py>(
     y: &Bound<'py, PyAny>,
     weights: Option<&Bound<'py, PyAny>>,
     intercept: bool,
-) -> PyResult<Option<(Solution, Array<'py>, Bound<'py, PyAny>, usize, bool)>> {
+) -> PyResult<Option<PlainFit<'py>>> {
     let (Some((features, 2)), Some((targets, dimensions))) = (view(x), view(y)) else {
         return Ok(None);
     };
@@ -248,14 +249,15 @@ impl Solution {
         })
     }
 
-    /// For each target: R², the F statistic, the residual SD and the log-likelihood.
-    fn statistics(&self) -> Vec<(f64, f64, f64, f64)> {
-        let model = &self.solution;
-        (0..model.targets())
-            .map(|t| {
-                (model.r2(t), model.f_statistic(t), model.residual_sd(t), model.log_likelihood(t))
-            })
-            .collect()
+    /// For each target: R², the F statistic, the residual SD and the log-likelihood. `centered`
+    /// compares the fit with the mean even if the constant is among the features.
+    fn statistics(&self, centered: bool) -> Vec<(f64, f64, f64, f64)> {
+        let (model, moments) = (&self.solution, self.moments.as_deref().filter(|_| centered));
+        let statistics = |t| {
+            let (r2, f) = model.comparison(t, moments);
+            (r2, f, model.residual_sd(t), model.log_likelihood(t))
+        };
+        (0..model.targets()).map(statistics).collect()
     }
 
     /// The predictions, and whether all are finite.
@@ -304,11 +306,11 @@ impl Solution {
         x: &Bound<'py, PyAny>,
         y: &Bound<'py, PyAny>,
         weights: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Array<'py>> {
+    ) -> PyResult<(Array<'py>, bool)> {
         let inputs = Inputs::new(x, y, weights)?;
         let (data, shape) = (inputs.data()?, [inputs.x.rows(), 1 + 3 * self.targets()]);
-        computed(x.py(), &shape, inputs.size(), |out| {
-            predict::influence(&self.solution, &data, out)
+        filled(x.py(), &shape, |out| {
+            run(x.py(), inputs.size(), || predict::influence(&self.solution, &data, out))
         })
     }
 

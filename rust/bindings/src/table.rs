@@ -45,6 +45,7 @@ unsafe fn unbound_block(
         };
         match (kind, arrays) {
             ("dense", [array]) => Ok(Block::Dense(dense(array)?)),
+            ("split", [high, low]) => Ok(Block::Split(dense(high)?, unbound_slice(low)?)),
             ("category", [codes]) => {
                 Ok(Block::Category { codes: unbound_slice(codes)?, levels: count })
             }

@@ -80,6 +80,10 @@ fn pool(helpers: usize) -> Option<&'static Pool> {
     current
         .filter(|pool| pool.process == process && pool.threads.current_num_threads() >= helpers)
         .or_else(|| {
+            // Another thread may be using the old pool, so it stays. Doubling bounds the waste.
+            let before = current.filter(|pool| pool.process == process);
+            let helpers =
+                helpers.max(before.map_or(0, |pool| 2 * pool.threads.current_num_threads()));
             let builder = rayon::ThreadPoolBuilder::new().num_threads(helpers);
             let threads = builder.thread_name(|i| format!("plumbfit-{i}")).build().ok()?;
             let pool = Box::leak(Box::new(Pool { process, threads, idle: helpers.into() }));

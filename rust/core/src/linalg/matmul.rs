@@ -17,12 +17,13 @@ const UNPACKED: usize = 16 * 16 * 16;
 /// The side of the output block that one task fills, and the depth between checks for Ctrl-C.
 const BLOCK: usize = 1024;
 
-/// On a thread's first large product faer reserves twice the last-level cache, and aborts if it
-/// cannot. This turns a shortage of that order into an error.
+/// On x86, a thread's first large product makes faer reserve twice the machine's last-level cache,
+/// and abort if it cannot. This turns a shortage into an error, for caches of the usual sizes.
 pub(super) fn prepare_faer(multiply_adds: usize) -> Result<()> {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
-    if multiply_adds > UNPACKED && !PREPARED.get() {
-        memory::probe(160 << 20)?;
+    if cfg!(target_arch = "x86_64") && multiply_adds > UNPACKED && !PREPARED.get() {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        memory::probe((8 * processors).max(72) << 20)?;
         let square = faer::Mat::<f64>::zeros(32, 32);
         std::hint::black_box(&square * &square);
         PREPARED.set(true);
@@ -33,7 +34,8 @@ pub(super) fn prepare_faer(multiply_adds: usize) -> Result<()> {
 fn multiply<F: Float>(mut out: MatMut<F>, a: MatRef<F>, b: MatRef<F>) -> Result<()> {
     let (depth, outputs) = (a.ncols(), out.nrows() * out.ncols());
     prepare_faer(outputs * depth)?;
-    let step = (BLOCK * BLOCK * BLOCK / outputs.max(1)).max(BLOCK);
+    let step =
+        (BLOCK * BLOCK * BLOCK / (outputs + 16 * (out.nrows() + out.ncols())).max(1)).max(BLOCK);
     for start in (0..depth.max(1)).step_by(step) {
         let length = step.min(depth - start);
         let mode =

@@ -42,7 +42,10 @@ impl Problem<'_> {
         let mut current = start.to_vec();
         while !free.is_empty() {
             threads::check()?;
-            let part = self.moments.select(&free, self.target)?;
+            let part = self.moments.recoded(
+                &free.iter().map(|&j| (0.0, vec![(j, 1.0)])).collect::<Vec<_>>(),
+                self.target..self.target + 1,
+            )?;
             let system = System::<Dd>::new(&part, self.options)?;
             let best = Solution::new(&part, &system, Estimate::new(&system)?)?;
             let reach = |(&j, &slope): (&usize, &Dd)| match slope.hi < 0.0 {

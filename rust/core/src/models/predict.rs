@@ -3,10 +3,12 @@
 use super::Solution;
 use super::projection::{Projection, at_row_precision};
 use crate::linalg::combine::combine;
-use crate::real::{Dd, Real, all_finite, scaled};
+use crate::real::{Dd, Real, add_multiple, all_finite, scaled};
+use crate::simd::lane_dot;
 use crate::table::{Data, Sparse, Table, Tile};
 use crate::{Result, memory, require, threads};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 /// Writes a prediction for each row and target. Returns whether all of them are finite.
 pub fn predict(solution: &Solution, x: &Table, out: &mut [f64]) -> Result<bool> {
@@ -141,10 +143,8 @@ fn intervals_at<T: Real>(
         ))
     };
     projection.map_rows(out, scratch, |room, (whitened, image, variances), rows, out| {
-        match solution.robust {
-            Some(_) => room.copy_into(whitened),
-            None => room.find_leverages(q),
-        }
+        room.copy_into(whitened);
+        room.find_leverages(q);
         for target in 0..targets {
             let noise = solution.residual_variance(target);
             if let Some(robust) = &solution.robust {
@@ -184,21 +184,41 @@ fn intervals_at<T: Real>(
                     ((center - half) * unit, (center + half) * unit);
             }
         }
+        // The data says nothing about a row that breaks a dependency by more than rounding.
+        for (d, tolerance) in
+            solution.factor.iter().flat_map(|factor| &factor.tolerances).enumerate()
+        {
+            let rows = out
+                .chunks_exact_mut(2 * targets)
+                .zip(room.tile.column(q + targets + d))
+                .zip(&room.leverages);
+            for ((out, remainder), leverage) in rows {
+                if remainder * remainder
+                    > 1e4 * tolerance * (leverage.to_f64() + 1.0 / solution.weight.hi)
+                {
+                    out.fill(f64::NAN);
+                }
+            }
+        }
     })
 }
 
 /// Writes for each training row its leverage, then for each target its internally and externally
 /// studentised residual and Cook's distance. Absent rows and rows of leverage 1 get NaN for those.
-pub fn influence(solution: &Solution, data: &Data, out: &mut [f64]) -> Result<()> {
+///
+/// Returns whether the rows, leverages and squared residuals add up as those of the fit do, which
+/// hardly any other data's would.
+pub fn influence(solution: &Solution, data: &Data, out: &mut [f64]) -> Result<bool> {
     require!(data.targets() > 0, "y has no columns");
     at_row_precision!(solution, influence_at(solution, data, out))
 }
 
-fn influence_at<T: Real>(solution: &Solution, data: &Data, out: &mut [f64]) -> Result<()> {
+fn influence_at<T: Real>(solution: &Solution, data: &Data, out: &mut [f64]) -> Result<bool> {
     let projection = Projection::<T>::new(solution, data, true)?;
     let (q, targets, least) = (projection.whitened, solution.targets(), solution.least_slack());
     let freedom = solution.residual_freedom() as f64;
     let others = if freedom > 1.0 { freedom - 1.0 } else { f64::NAN };
+    let totals = Mutex::new(vec![0.0; 2 + targets]);
     let scratch = || Ok(vec![[0.0; 4]; projection.height]);
     projection.map_rows(out, scratch, |room, measures, rows, out| {
         room.find_leverages(q);
@@ -223,5 +243,18 @@ fn influence_at<T: Real>(solution: &Solution, data: &Data, out: &mut [f64]) -> R
                 out[1 + 3 * target..][..3].copy_from_slice(rest);
             }
         }
-    })
+        let squares = |c: usize| {
+            with_simd!(|simd| lane_dot(simd, room.tile.column(c), room.tile.column(c)).sum())
+        };
+        let mut sums = vec![room.reader.present as f64, leverages.iter().map(|h| h.to_f64()).sum()];
+        sums.extend((q..q + targets).map(squares));
+        totals.lock().iter_mut().for_each(|totals| add_multiple(totals, 1.0, &sums));
+    })?;
+    let totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let fits = |(sum, [residual, explained]): (&f64, &[f64; 2])| {
+        (sum - residual).abs() <= 1e-6 * residual + 1e-12 * explained
+    };
+    Ok(totals[0] == solution.rows as f64
+        && (totals[1] - q as f64).abs() <= 1e-6 * q as f64
+        && totals[2..].iter().zip(&solution.squares).all(fits))
 }

@@ -8,6 +8,7 @@ use crate::{Result, memory, require, threads};
 
 /// Columns, each times the root of the row's weight: first the whitened features and intercept if
 /// asked for, then for each target its residual, or its prediction if the data has no targets.
+/// Whitened predictions end with the remainder of each dependent column.
 pub struct Projection<'a, T> {
     solution: &'a Solution,
     data: Data<'a>,
@@ -54,7 +55,10 @@ impl<'a, T: Real> Projection<'a, T> {
             data.targets()
         );
         let (center, whitened) = (&solution.center, if whiten { solution.parameters() } else { 0 });
-        let mut weights = memory::zeros::<T>((whitened + targets) * (width + 1))?;
+        let dependent =
+            if whiten && width == p { solution.remainder_rows(false)? } else { Vec::new() };
+        let mut weights =
+            memory::zeros::<T>((whitened + targets + dependent.len() / p) * (width + 1))?;
         let mut rows = weights.chunks_exact_mut(width + 1);
         // The tile is shifted by the high parts of the centre. The column of ones takes the rest.
         let fill = |row: &mut [T], combination: &[Dd], constant: Dd| {
@@ -77,7 +81,7 @@ impl<'a, T: Real> Projection<'a, T> {
                 reaches.push(0);
             }
         }
-        for (target, row) in rows.enumerate() {
+        for (target, row) in rows.by_ref().take(targets).enumerate() {
             if width == p {
                 fill(row, solution.slopes_of(target), center[p + target]);
             } else {
@@ -86,6 +90,10 @@ impl<'a, T: Real> Projection<'a, T> {
                 row[p + target] = T::from(1.0);
             }
         }
+        dependent
+            .chunks_exact(p)
+            .zip(rows)
+            .for_each(|(combination, row)| fill(row, combination, Dd::ZERO));
         let shift = center[..width].iter().map(|value| value.hi).collect();
         let height = Reader::<T>::streaming_rows(data)
             .max(if whiten { 128 } else { 0 })
@@ -97,7 +105,7 @@ impl<'a, T: Real> Projection<'a, T> {
     pub fn room(&self) -> Result<Projected<'a, T>> {
         Ok(Projected {
             reader: Reader::new(&self.data, &self.solution.units, self.height)?,
-            tile: Tile::new(self.height, self.whitened + self.solution.targets())?,
+            tile: Tile::new(self.height, self.weights.len() / (self.data.width() + 1))?,
             leverages: Vec::new(),
         })
     }

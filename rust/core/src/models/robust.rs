@@ -57,15 +57,17 @@ fn row_meat<T: Real>(solution: &Solution, data: &Data, sandwich: Sandwich) -> Re
                 let corrected = matches!(sandwich, Sandwich::Hc2 | Sandwich::Hc3);
                 room.find_leverages(if corrected { q } else { 0 });
                 for (target, values) in part.chunks_exact_mut(q * q).enumerate() {
+                    let pooled = solution.residual_variance(target).sqrt();
                     factors.clear();
                     factors.extend_from_slice(room.tile.column(q + target));
                     with_simd!(|_| {
                         for (i, factor) in factors.iter_mut().enumerate() {
-                            // A row of leverage 1 has no residual, and so adds nothing.
-                            let slack =
-                                if room.slack(i) > least { room.slack(i) } else { f64::INFINITY };
-                            *factor /=
+                            // A row of leverage 1 has no residual to show its variance, so it
+                            // gets the pooled one.
+                            let slack = room.slack(i);
+                            let divisor =
                                 if let Sandwich::Hc2 = sandwich { slack.sqrt() } else { slack };
+                            *factor = if slack > least { *factor / divisor } else { pooled };
                         }
                         for c in 0..q {
                             for ((score, value), factor) in scores

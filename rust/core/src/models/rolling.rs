@@ -22,6 +22,8 @@ pub struct Windows {
     pub length: usize,
     /// A window that spans fewer rows than this, present or not, is not fitted.
     pub least_span: usize,
+    /// Nor is one with fewer rows present than this.
+    pub least_rows: u64,
     pub intercept: bool,
 }
 
@@ -65,7 +67,7 @@ impl<'a, T: Real> Roller<'a, T> {
         if weight == 0.0 {
             return Ok(());
         }
-        row.iter_mut().enumerate().for_each(|(j, value)| *value = Dd::from(reader.tile.get(i, j)));
+        reader.copy_row(i, row);
         with_simd!(|_| moments.push(row, weight))
     }
 
@@ -118,7 +120,7 @@ impl<'a, T: Real> Roller<'a, T> {
     fn fit_window(&mut self, span: usize, record: &mut [f64]) -> Result<bool> {
         let (moments, p, intercept) = (&self.window, self.window.features, self.windows.intercept);
         let (rows, parameters) = (moments.rows, p as u64 + u64::from(intercept));
-        if span < self.windows.least_span || rows < parameters {
+        if span < self.windows.least_span || rows < parameters.max(self.windows.least_rows) {
             record::write_failure(record, rows, Status::TooFewRows);
             return Ok(true);
         }

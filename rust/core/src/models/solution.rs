@@ -45,6 +45,8 @@ pub(super) struct Factor {
     pub triangle: Vec<Dd>,
     /// The variance of each slope and then the intercept, for residuals of variance 1.
     pub variances: Vec<f64>,
+    /// For each dependent column, the most that rounding left of it, as a sum of squares.
+    pub tolerances: Vec<f64>,
     /// The error of a leverage.
     pub perturbation: f64,
     /// Whether work on rows needs double-double.
@@ -131,7 +133,11 @@ impl Solution {
             .collect();
         let row_error = if precise { 0.0 } else { 8.0 * f64::EPSILON * system.inflation().sqrt() };
         let perturbation = sweep.perturbation.max(row_error).max(8.0 * T::ROUNDOFF);
-        solution.factor = Some(Factor { triangle, variances, perturbation, precise });
+        let tolerances = (0..p)
+            .filter(|&k| !sweep.is_independent(k))
+            .map(|k| sweep.remainder_tolerance(k))
+            .collect();
+        solution.factor = Some(Factor { triangle, variances, tolerances, perturbation, precise });
         solution.check_range(|j| sweep.columns[j].size)?;
         Ok(solution)
     }
@@ -336,11 +342,23 @@ impl Solution {
         explained / (residual + explained)
     }
 
-    /// The statistic for the hypothesis that every slope is 0.
-    pub fn f_statistic(&self, target: usize) -> f64 {
-        match &self.robust {
-            Some(robust) => robust.f_statistics[target],
-            None => self.squares[target][1] / self.rank as f64 / self.residual_variance(target),
+    /// R² and the F statistic. Without an intercept they compare the fit with 0, unless the features
+    /// span a constant: giving the fitted `moments` then compares it with the mean.
+    pub fn comparison(&self, target: usize, moments: Option<&Moments>) -> (f64, f64) {
+        let ([residual, explained], variance) =
+            (self.squares[target], self.residual_variance(target));
+        match (moments.filter(|_| !self.has_intercept), &self.robust) {
+            (None, None) => (self.r2(target), explained / self.rank as f64 / variance),
+            (None, Some(robust)) => (self.r2(target), robust.f_statistics[target]),
+            (Some(moments), robust) => {
+                let total =
+                    moments.product(self.features + target, self.features + target, true).hi;
+                let f = (total - residual) / (self.rank as f64 - 1.0) / variance;
+                (
+                    1.0 - residual / total,
+                    if robust.is_some() || self.rank < 2 { f64::NAN } else { f },
+                )
+            }
         }
     }
 
@@ -376,15 +394,22 @@ impl Solution {
     /// A row for each independent column, such that its products with the centred features are
     /// orthonormal over the training rows. Each row has `features` entries.
     pub(super) fn whitening(&self) -> Result<Vec<Dd>> {
+        self.remainder_rows(true)
+    }
+
+    /// A row for each independent column, or else for each dependent one, that gives what is left
+    /// of it after its regression on those before it. The former are scaled to unit norm.
+    pub(super) fn remainder_rows(&self, independent: bool) -> Result<Vec<Dd>> {
         let Some(factor) = &self.factor else {
             return Err(crate::Error::Invalid("this model has no covariance".into()));
         };
         let p = self.features;
         let entry = |i: usize, k: usize| factor.triangle[i * p - i * (i + 1) / 2 + k];
-        let mut rows = memory::zeros::<Dd>(self.rank * p)?;
-        let independent = (0..p).filter(|&k| entry(k, k).hi != 0.0);
-        with_simd!(|_| for (row, k) in rows.chunks_exact_mut(p).zip(independent) {
-            row[k] = Dd::from(1.0) / entry(k, k).sqrt();
+        let mut rows =
+            memory::zeros::<Dd>(if independent { self.rank } else { p - self.rank } * p)?;
+        let chosen = (0..p).filter(|&k| (entry(k, k).hi != 0.0) == independent);
+        with_simd!(|_| for (row, k) in rows.chunks_exact_mut(p).zip(chosen) {
+            row[k] = if independent { Dd::from(1.0) / entry(k, k).sqrt() } else { Dd::from(1.0) };
             for i in 0..k {
                 row[i] = -(entry(i, k) * row[k]);
             }

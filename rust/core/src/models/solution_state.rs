@@ -23,6 +23,7 @@ impl Solution {
         if let Some(factor) = &self.factor {
             state.put_wide("factor", &factor.triangle);
             state.put("variances", factor.variances.iter().copied());
+            state.put("tolerances", factor.tolerances.iter().copied());
             state.put("perturbation", [factor.perturbation]);
             state.put("precise", [factor.precise.into()]);
         }
@@ -62,6 +63,7 @@ impl Solution {
             solution.factor = Some(Factor {
                 triangle: state.wide("factor", p * (p + 1) / 2)?,
                 variances: state.any_values("variances", p + 1)?.to_vec(),
+                tolerances: state.values("tolerances", p - solution.rank)?.to_vec(),
                 perturbation: state.number("perturbation")?,
                 precise: state.count("precise", 1)? == 1,
             });

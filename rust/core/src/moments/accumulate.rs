@@ -5,7 +5,7 @@ use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
 use crate::linalg::matmul::add_gram;
 use crate::real::{Dd, PerColumn, Real};
 use crate::table::{Data, Reader, Rows, Units, scan};
-use crate::{Result, threads};
+use crate::{Result, memory, threads};
 
 /// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
 const FLOAT_ERROR: f64 = 4.0;
@@ -129,6 +129,7 @@ impl Moments {
 
     /// Summarises the rows with sums taken in `T`.
     pub(crate) fn summed_in<T: Real>(data: &Data) -> Result<Self> {
+        memory::check_matrix::<Dd>(data.features(), data.width())?;
         let moments = accumulate::<T>(data, &Units::plain(data.width()))?;
         if moments.is_ordinary() {
             return Ok(moments);

@@ -17,6 +17,7 @@
 
 mod accumulate;
 mod loss;
+mod recode;
 pub(crate) mod residual;
 mod sparse;
 mod state;
@@ -88,10 +89,10 @@ impl<T: Real> Moments<T> {
         self.mean.iter().zip(&self.units.columns).map(|(mean, &e)| scaled(mean.hi, e)).collect()
     }
 
-    /// The weighted variances of the features and then the targets.
-    pub fn variances(&self) -> Vec<f64> {
+    /// The weighted standard deviations of the features and then the targets.
+    pub fn deviations(&self) -> Vec<f64> {
         let variance = |j: usize| self.product(j, j, true).hi.max(0.0) / self.weight.hi;
-        (0..self.width).map(|j| scaled(variance(j), 2 * self.units.columns[j])).collect()
+        (0..self.width).map(|j| scaled(variance(j).sqrt(), self.units.columns[j])).collect()
     }
 
     /// Where the product of columns `i <= j` is kept. Two targets must be the same one.
@@ -305,25 +306,5 @@ impl<T: Real> Moments<T> {
             }
         }
         self.units = units.clone();
-    }
-
-    /// The summary of some features, in increasing order, and one target.
-    pub(crate) fn select(&self, features: &[usize], target: usize) -> Result<Self> {
-        let columns: Vec<usize> =
-            features.iter().copied().chain([self.features + target]).collect();
-        let units = Units {
-            columns: columns.iter().map(|&j| self.units.columns[j]).collect(),
-            ..self.units
-        };
-        let mut part = Self::empty(features.iter().map(|&j| self.rounding[j]).collect(), 1, units)?;
-        (part.rows, part.weight, part.log_weight, part.depth) =
-            (self.rows, self.weight, self.log_weight, self.depth);
-        for (a, &i) in columns.iter().enumerate() {
-            (part.mean[a], part.noise[a]) = (self.mean[i], self.noise[i]);
-            for (at, &j) in part.row(a).zip(&columns[a..]) {
-                part.cross[at] = self.cross[self.place(i, j)];
-            }
-        }
-        Ok(part)
     }
 }

@@ -1,7 +1,6 @@
 //! A borrowed strided matrix of any real type, read as `f64`.
 
 use super::Rows;
-use crate::simd::Vector;
 use pulp::Simd;
 use std::marker::PhantomData;
 
@@ -160,18 +159,40 @@ impl<'a> Dense<'a> {
 
     /// One element. This is the slow way, for odd layouts and for error reports.
     pub fn get(&self, row: usize, column: usize) -> f64 {
+        with_element!(self.kind, E => {
+            // SAFETY: `E` is the element type.
+            unsafe { self.element::<E>(row, column) }.to_f64()
+        })
+    }
+
+    /// What [`Self::get`] rounds away from a 64-bit integer.
+    pub(super) fn low_part(&self, row: usize, column: usize) -> f64 {
+        // SAFETY: each arm reads the element type.
+        let exact: i128 = unsafe {
+            match self.kind {
+                Kind::I64 => self.element::<i64>(row, column).into(),
+                Kind::U64 => self.element::<u64>(row, column).into(),
+                _ => return 0.0,
+            }
+        };
+        (exact - self.get(row, column) as i128) as f64
+    }
+
+    /// # Safety
+    /// `E` must be the element type.
+    #[inline(always)]
+    unsafe fn element<E: Element>(&self, row: usize, column: usize) -> E {
         assert!(row < self.rows && column < self.columns);
         let offset = row as isize * self.strides[0] + column as isize * self.strides[1];
-        with_element!(self.kind, E => {
-            // SAFETY: the element is in bounds, and any bytes are a valid `E`.
-            unsafe {
-                let mut bytes = self.start.offset(offset).cast::<[u8; size_of::<E>()]>().read();
-                if self.byte_swapped {
-                    bytes.reverse();
-                }
-                bytes.as_ptr().cast::<E>().read_unaligned().to_f64()
+        // SAFETY: the element is in bounds, and its bytes in either order are a valid `E`.
+        unsafe {
+            let mut value = self.start.offset(offset).cast::<E>().read_unaligned();
+            if self.byte_swapped {
+                std::slice::from_raw_parts_mut((&raw mut value).cast::<u8>(), size_of::<E>())
+                    .reverse();
             }
-        })
+            value
+        }
     }
 
     /// Copies the chosen rows so that column `j` starts at `out[j * pitch]`.
@@ -304,7 +325,7 @@ unsafe fn four_rows<S: Simd, E: Element>(
 #[inline(always)]
 fn transposed<S: Simd>(block: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
     #[cfg(target_arch = "x86_64")]
-    if Vector::<S>::LANES >= 4 {
+    if S::F64_LANES >= 4 {
         use std::arch::x86_64::*;
         let [a, b, c, d]: [__m256d; 4] = bytemuck::cast(block);
         // SAFETY: an x86 token with four lanes or more proves that the processor has AVX.

@@ -76,6 +76,8 @@ pub enum Block<'a> {
     Dense(Dense<'a>),
     /// One column in pieces, as Arrow keeps it, each with the row at which it ends.
     Pieces(Vec<(usize, Dense<'a>)>),
+    /// One column of `f64`, and what rounding took from each value.
+    Split(Dense<'a>, &'a [f64]),
     /// A 0/1 column for each level but the first. A negative code is a missing value.
     Category {
         codes: &'a [i32],
@@ -97,6 +99,7 @@ impl<'a> Block<'a> {
     fn shape(&self) -> (usize, usize) {
         match self {
             Self::Dense(dense) => (dense.rows(), dense.columns()),
+            Self::Split(high, low) => (high.rows().min(low.len()), high.columns()),
             Self::Pieces(pieces) => (pieces.last().map_or(0, |&(end, _)| end), 1),
             Self::Category { codes, levels } => (codes.len(), levels.saturating_sub(1)),
             Self::Sparse(sparse) => (sparse.rows(), sparse.columns),
@@ -105,7 +108,7 @@ impl<'a> Block<'a> {
 
     fn rounding(&self) -> f64 {
         match self {
-            Self::Dense(dense) => dense.kind().rounding(),
+            Self::Dense(dense) | Self::Split(dense, _) => dense.kind().rounding(),
             Self::Pieces(pieces) => {
                 pieces.iter().map(|(_, piece)| piece.kind().rounding()).fold(0.0, f64::max)
             }
@@ -114,9 +117,34 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// Whether a value as large as `magnitude` may hold more than its nearest `f64` does.
+    fn exceeds_f64(&self, magnitude: impl Fn() -> f64) -> bool {
+        let is_long = |dense: &Dense| matches!(dense.kind(), Kind::I64 | Kind::U64);
+        let long = match self {
+            Self::Split(..) => return true,
+            Self::Dense(dense) => is_long(dense),
+            Self::Pieces(pieces) => pieces.iter().any(|(_, piece)| is_long(piece)),
+            Self::Category { .. } | Self::Sparse(_) => false,
+        };
+        long && magnitude() >= (1_u64 << 53) as f64
+    }
+
+    /// What reading a value as `f64` takes from it.
+    fn low_part(&self, row: usize, column: usize) -> f64 {
+        match self {
+            Self::Split(_, low) => low[row],
+            Self::Dense(dense) => dense.low_part(row, column),
+            Self::Pieces(pieces) => {
+                let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
+                piece.low_part(row + piece.rows() - end, 0)
+            }
+            Self::Category { .. } | Self::Sparse(_) => 0.0,
+        }
+    }
+
     fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {
         match self {
-            Self::Dense(dense) => dense.load(rows, out, pitch),
+            Self::Dense(dense) | Self::Split(dense, _) => dense.load(rows, out, pitch),
             Self::Sparse(sparse) => sparse.load(rows, out, pitch),
             Self::Pieces(pieces) => {
                 let mut done = 0;
@@ -209,6 +237,31 @@ impl<'a> Table<'a> {
             rounding.resize(rounding.len() + block.shape().1, block.rounding());
         }
         rounding
+    }
+
+    /// Each column whose `loaded` rows, as [`Self::load`] left them, may have lost digits, with what
+    /// they lost. Those are 64-bit integers beyond 2⁵³, and times finer than a second.
+    fn low_parts(
+        &self,
+        rows: Rows,
+        loaded: &[f64],
+        pitch: usize,
+        mut found: impl FnMut(usize, Vec<f64>),
+    ) {
+        let mut first = 0;
+        for block in &self.blocks {
+            let columns = block.shape().1;
+            for j in 0..if block.exceeds_f64(|| f64::INFINITY) { columns } else { 0 } {
+                let values = &loaded[(first + j) * pitch..][..rows.len()];
+                if block.exceeds_f64(|| with_simd!(|_| scan::largest(values))) {
+                    found(
+                        first + j,
+                        (0..rows.len()).map(|i| block.low_part(rows.get(i), j)).collect(),
+                    );
+                }
+            }
+            first += columns;
+        }
     }
 
     /// Copies the chosen rows so that column `j` starts at `out[j * pitch]`.

@@ -12,6 +12,8 @@ pub struct Reader<'a, T> {
     /// The columns of `[X y]`, then the square roots of the weights.
     pub tile: Tile<T>,
     weights: Vec<f64>,
+    /// For the rare columns that `f64` cannot hold, what each row lost. Centring adds it back.
+    low_parts: Vec<(usize, Vec<f64>)>,
     /// The rows in the tile that have a weight other than 0.
     pub present: usize,
 }
@@ -21,7 +23,7 @@ impl<'a, T: Real> Reader<'a, T> {
         let rows = rows.min(data.rows.len());
         let tile = Tile::new(rows, data.width() + 1)?;
         let weights = vec![0.0; data.weights.map_or(0, |_| tile.padded_rows())];
-        Ok(Self { data: *data, units, tile, weights, present: 0 })
+        Ok(Self { data: *data, units, tile, weights, low_parts: Vec::new(), present: 0 })
     }
 
     /// A tile height for passes that do little with each value: short enough to stay in cache,
@@ -54,6 +56,12 @@ impl<'a, T: Real> Reader<'a, T> {
         }
         data.x.load(rows, values, pitch);
         data.y.load(rows, &mut values[data.features() * pitch..], pitch);
+        self.low_parts.clear();
+        for (table, first) in [(data.x, 0), (data.y, data.features())] {
+            table.low_parts(rows, &values[first * pitch..], pitch, |j, low| {
+                self.low_parts.push((first + j, low))
+            });
+        }
         self.present = count;
         match data.weights {
             Some(weights) => {
@@ -131,6 +139,22 @@ impl<'a, T: Real> Reader<'a, T> {
     /// Subtracts `shift` and weighs the rows. In double-double the subtraction is exact.
     pub fn center(&mut self, shift: &[f64]) {
         with_simd!(|simd| center::<_, T>(simd, &mut self.tile, shift));
+        for (j, low) in &self.low_parts {
+            with_simd!(|_| for (i, &low) in low.iter().enumerate() {
+                let (low, root) =
+                    (scaled(low, -self.units.columns[*j]), self.tile.get(i, self.data.width()));
+                self.tile.set(i, *j, self.tile.get(i, *j).add_product(T::from(low), root));
+            });
+        }
+    }
+
+    /// Copies a row as it was read, in full precision.
+    #[inline(always)]
+    pub fn copy_row(&self, i: usize, row: &mut [Dd]) {
+        row.iter_mut().enumerate().for_each(|(j, value)| *value = Dd::from(self.tile.column(j)[i]));
+        self.low_parts
+            .iter()
+            .for_each(|(j, low)| row[*j].lo = scaled(low[i], -self.units.columns[*j]));
     }
 }
 

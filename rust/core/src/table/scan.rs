@@ -6,7 +6,7 @@ use crate::{Error, Result, require, threads};
 
 /// The largest magnitude in a column, or NaN if it holds NaN.
 #[inline(always)]
-fn largest(values: &[f64]) -> f64 {
+pub(super) fn largest(values: &[f64]) -> f64 {
     f64::from_bits(values.iter().fold(0, |most, value| most.max(value.abs().to_bits())))
 }
 

@@ -1,0 +1,144 @@
+"""How one column of X becomes terms of a model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Array
+from .columns import Kind, Numbers, Text, not_numbers
+from .features import Block, listed, number_block
+from .labels import recode
+
+# A term as a constant plus multiples of other terms, each given by its position.
+Combination = tuple[float, list[tuple[int, float]]]
+
+_UNITS = {"number": "", "duration": "[seconds]"}
+CONTENTS = {
+    "number": "numbers",
+    "time": "dates with no time zone",
+    "zoned time": "dates with a time zone",
+    "duration": "durations",
+    "category": "text",
+}
+
+
+def _check_text(name: str, used: dict[str, int], partial: bool) -> None:
+    """Refuse text that is unlikely to be meant as categories, given how often each label comes.
+
+    A few rows of a stream may well be all different, so a `partial` view must show many labels.
+    """
+    total, advice = sum(used.values()), "give it a categorical dtype if it holds categories"
+    labels = list(used)[:100_000]
+    others = not_numbers(labels)
+    mostly_numbers = 2 * sum(map(used.__getitem__, others)) < sum(map(used.__getitem__, labels))
+    if mostly_numbers or len(labels) > max(20, 2 * len(others)):
+        strays = f", apart from {listed([*map(repr, others)], 5)}" if others else ""
+        raise ValueError(
+            f"column {name!r} is text that is mostly numbers{strays}. Convert it to numbers (for "
+            f"example with na_values or null_values in read_csv), or {advice}"
+        )
+    rows_per_label = 5 if len(used) >= 100 else 2 if len(used) >= 8 and not partial else 0
+    if total < rows_per_label * len(used):
+        raise ValueError(
+            f"column {name!r} is text that is nearly unique per row ({len(used)} values in "
+            f"{total} rows), like a name or an identifier. Drop it, or {advice}"
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "number"
+    levels: tuple[str | None, ...] = ()  # Those seen. None is the level of missing values.
+    baseline: bool = True  # Whether the first level goes without a term.
+    order: tuple[str, ...] = ()  # The order that the dtype declares, unless that is alphabetical.
+
+    @classmethod
+    def learn(
+        cls,
+        name: str,
+        values: Numbers | Text,
+        present: Array | None,
+        missing_level: bool,
+        partial: bool,
+    ) -> "Column":
+        if isinstance(values, Numbers):
+            return cls(name, values.kind)
+        codes = values.codes if present is None else values.codes[present]
+        gaps, *counts = np.bincount(codes + 1, minlength=len(values.labels) + 1).tolist()
+        used = {label: count for label, count in zip(values.labels, counts, strict=True) if count}
+        if not values.declared:
+            _check_text(name, used, partial)
+        order = () if values.labels == sorted(values.labels) else tuple(values.labels)
+        levels = (*used, None) if missing_level and gaps else tuple(used)
+        return cls(name, "category", levels, order=order)
+
+    def level_name(self, level: str | None) -> str:
+        return f"{self.name}[{'<missing>' if level is None else level}]"
+
+    @property
+    def terms(self) -> list[str]:
+        if self.kind == "category":
+            return [self.level_name(level) for level in self.levels[self.baseline :]]
+        return [self.name + _UNITS.get(self.kind, "[seconds since 1970]")]
+
+    def united(self, other: "Column") -> "Column":
+        """The column with the other's levels too, in the order that one fit of both would give."""
+        if self.kind != other.kind:
+            raise ValueError(
+                f"cannot merge moments whose column {self.name!r} holds {CONTENTS[self.kind]} in "
+                f"one and {CONTENTS[other.kind]} in the other"
+            )
+        if set(other.levels) <= set(self.levels):
+            return self
+        order, seen = tuple(dict.fromkeys(self.order + other.order)), {*self.levels, *other.levels}
+        ranked = dict.fromkeys(
+            [*order, *sorted(level for level in seen if level is not None), None]
+        )
+        return replace(self, levels=tuple(level for level in ranked if level in seen), order=order)
+
+    def terms_from(self, old: "Column", start: int) -> list[Combination]:
+        """This column's terms from those of `old`, which has no more levels and begins at `start`."""
+        if self.kind != "category":
+            return [(0, [(start, 1)])]
+        dummies = {level: j for j, level in enumerate(old.levels[old.baseline :], start)}
+        known: dict[str | None, Combination] = {
+            level: (0, [(j, 1)]) for level, j in dummies.items()
+        }
+        if old.baseline and old.levels:
+            known[old.levels[0]] = (1, [(j, -1) for j in dummies.values()])
+        return [known.get(level, (0, [])) for level in self.levels[self.baseline :]]
+
+    def conformed(self, values: Numbers | Text) -> Numbers | Text:
+        """New values as this column's kind."""
+        if values.kind == self.kind:
+            return values
+        if isinstance(values, Numbers):
+            # A column with no values at all has whatever dtype its reader fell back on.
+            blank = np.isnan(values.whole()).all()
+            if self.kind == "category" and (blank or values.kind == "number"):
+                return values.as_text()
+            if blank:
+                return replace(values, kind=self.kind)
+        examples = not_numbers(values.labels)[:1] if isinstance(values, Text) else []
+        raise ValueError(
+            f"column {self.name!r} held {CONTENTS[self.kind]} when the model was fitted, but now "
+            f"holds {CONTENTS[values.kind]}{''.join(f' such as {e!r}' for e in examples)}"
+        )
+
+    def block(self, values: Numbers | Text, present: Array | None) -> Block:
+        if isinstance(values, Numbers):
+            return number_block(values)
+        known = {level: code for code, level in enumerate(self.levels, not self.baseline)}
+        unseen = -2
+        new_codes = [known.get(label, unseen) for label in values.labels]
+        codes = recode(values.codes, new_codes, missing=known.get(None, -1))
+        if unseen in new_codes:
+            rows = codes == unseen if present is None else (codes == unseen) & present
+            if rows.any():
+                raise ValueError(
+                    f"column {self.name!r} has the category "
+                    f"{values.labels[values.codes[rows.argmax()]]!r} at row {rows.argmax()}, which "
+                    f"the model has not seen (it knows {listed([*map(repr, self.levels)])})"
+                )
+        return ("category", [codes], len(self.terms) + 1)
