@@ -114,9 +114,12 @@ case("leave-one-out 200×5", 1, SKLEARN, validation, 200, 5, LeaveOneOut())
 def selection():
     x = noise(5000, 1)
     y = np.sin(x[:, 0]) + noise(5000)
-    by_refit = lambda: [
-        refit_mse(GaussianBasis(size).fit_transform(x), y, 5).mean() for size in range(2, 10)
-    ]
+
+    def by_refit():
+        return [
+            refit_mse(GaussianBasis(size).fit_transform(x), y, 5).mean() for size in range(2, 10)
+        ]
+
     return Race(
         {OURS: lambda: plumbfit.select_basis(x, y, cv=5).validation_mse, "scikit-learn": by_refit}
     )
@@ -212,7 +215,10 @@ def round_trip():
         sm.OLS(y, sm.add_constant(X)).fit(),
         tempfile.TemporaryDirectory(),
     )
-    path = lambda: Path(folder.name, "model")  # noqa: E731
+
+    def path():
+        return Path(folder.name, "model")
+
     calls = {
         OURS: lambda: plumbfit.save(ours, path()) or plumbfit.load(path()).coef_,
         "statsmodels": lambda: joblib.dump(theirs, path()) and joblib.load(path()).params[1:],

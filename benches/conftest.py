@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import CASES, OURS
+from harness import CASES, OURS, duration
 from threadpoolctl import threadpool_info
 
 RESULTS = {}
@@ -18,11 +18,6 @@ def pytest_addoption(parser):
 @pytest.fixture
 def results():
     return RESULTS
-
-
-def duration(seconds):
-    unit, scale = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= s)
-    return f"{seconds / (scale or 1e-6):.3g} {unit}"
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -47,7 +42,8 @@ def pytest_terminal_summary(terminalreporter, config):
             speedup = "" if who == OURS else f"{entry['time'] / ours:.3g}×".replace("e+03", "k")
             error = "" if entry["error"] is None else f"{entry['error']:.0e}"
             memory = "" if entry["memory"] is None else f"{entry['memory'] / 2**20:.1f} MiB"
-            line = f"{case.name if who == OURS else '':46}{who:16}{duration(entry['time']):>10}{speedup:>9}{error:>9}{memory:>11}"
+            line = f"{case.name if who == OURS else '':46}{who:16}{duration(entry['time']):>10}"
+            line += f"{speedup:>9}{error:>9}{memory:>11}"
             verdict = f"{case.target:>7g}× {'met' if fastest / ours >= case.target else 'MISSED'}"
             write(line + (verdict if who != OURS and entry["time"] == fastest else ""))
         missed += [f"{case.name} ({fastest / ours:.2f}× of {case.target:g}×)"] * (

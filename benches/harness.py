@@ -64,5 +64,12 @@ def paired_weights(rows):
     return np.tile(np.random.default_rng(1).uniform(0.5, 2, rows // 2), 2)
 
 
+def duration(seconds):
+    unit, scale = next(
+        (u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= 0.9995 * s
+    )
+    return f"{seconds / (scale or 1e-6):.3g} {unit}"
+
+
 def noise(*shape):
     return np.random.default_rng(shape).normal(size=shape)

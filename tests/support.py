@@ -62,7 +62,7 @@ def weights_for(rows, seed=1):
 
 
 def run_python(code, timeout=120, **environment):
-    """Run code in a new interpreter that can import the test helpers, and return what it printed."""
+    """Run code in a new interpreter that can import the test helpers. Returns its output."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment}
     command = [sys.executable, "-c", textwrap.dedent(code)]
     result = subprocess.run(

@@ -59,6 +59,13 @@ def test_frames_with_categories_gaps_and_empty_partitions(client):
     )
 
 
+def test_some_columns_of_a_categorised_frame_and_one_weight(client):
+    table = pd.DataFrame({"a": X[:, 0], "g": ["p", "q"] * 1500, "unused": "u", "y": y})
+    frame = dd.from_pandas(table, npartitions=3).categorize(["g", "unused"])
+    model = distributed.fit(Ridge(), frame[["a", "g"]], frame["y"], 0.01)
+    assert_allclose(model.coef_, Ridge(100).fit(table[["a", "g"]], y).coef_, rtol=1e-13)
+
+
 def test_a_frame_with_an_array_and_an_array_with_a_series(client):
     frame = dd.from_pandas(pd.DataFrame(np.c_[X, y], columns=[*"abcd", "y"]), npartitions=4)
     for parts in ((frame[[*"abcd"]], frame["y"].values), (frame[[*"abcd"]].values, frame["y"])):

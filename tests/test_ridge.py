@@ -7,7 +7,15 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from plumbfit import LinearRegression, MemoryLimitError, RankWarning, Ridge, RidgeCV, influence
+from plumbfit import (
+    AccuracyWarning,
+    LinearRegression,
+    MemoryLimitError,
+    RankWarning,
+    Ridge,
+    RidgeCV,
+    influence,
+)
 from scipy import optimize, sparse
 from sklearn import linear_model
 from support import conditioned, regression, weights_for
@@ -78,6 +86,21 @@ def test_ridge_shares_the_input_handling():
         assert_allclose(
             cls(missing="mean").fit(X, y).predict(X), cls().fit(coded, y).predict(coded), rtol=1e-13
         )
+
+
+def test_one_huge_column_in_wide_data():
+    X, y = regression(8, 3001)
+    X[:, 0] = 1.7e18 + 1e13 * X[:, 0]
+    narrower = X[:, :100]
+    expected = Ridge().partial_fit(narrower, y).coef_
+    for model in (Ridge(), RidgeCV([1.0])):
+        assert_allclose(model.fit(narrower, y).coef_, expected, rtol=1e-11)
+    with pytest.warns(RankWarning, match="rank 7"):
+        assert_allclose(LinearRegression().fit(narrower, y).predict(narrower), y, atol=1e-12)
+    with pytest.warns(AccuracyWarning, match="similar units"):
+        Ridge().fit(X, y)
+    with pytest.raises(ValueError, match="similar units"):
+        RidgeCV().fit(X, y)
 
 
 def test_very_wide_data_builds_no_square_of_its_columns():

@@ -124,8 +124,9 @@ def test_ctrl_c_stops_calls_that_would_run_for_minutes():
     code = """
         import os, signal, threading, numpy as np, plumbfit as pf
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        X = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).normal(size=10**7), 3000)
-        square = np.lib.stride_tricks.sliding_window_view(X[:, 0], 12_000)[:12_000]
+        windows = np.lib.stride_tricks.sliding_window_view
+        X = windows(np.random.default_rng(0).normal(size=10**7), 3000)
+        square = windows(X[:, 0], 12_000)[:12_000]
         model, descent = pf.LinearRegression(), pf.GradientDescentRegressor(1e-9, 0, 10**15)
         for call in [
             lambda: model.fit(X, X[:, 0]),
@@ -164,7 +165,7 @@ def test_kernels_at_other_simd_levels(level):
         import sys, pytest, plumbfit
         assert plumbfit._plumbfit.simd_level() == {level!r}
         files = [{os.path.dirname(__file__)!r} + f"/test_{{name}}.py" for name in {files}]
-        sys.exit(pytest.main(["-qx", "-p", "no:cacheprovider", "-k", "not too_large_to_make_dense", *files]))
+        sys.exit(pytest.main(["-qx", "-p", "no:cacheprovider", *files]))
     """
     assert " passed" in run_python(code, timeout=1200, PLUMBFIT_SIMD=level, PLUMBFIT_CASES="400")
 
@@ -175,7 +176,8 @@ def test_a_memory_cap_gives_an_answer_or_a_memory_error(spare):
     code = f"""
         import resource, numpy as np, plumbfit as pf, support
         X, y = support.regression(4000, 1200)
-        small, square, tall = pf.LinearRegression().fit(X[:, :2], y), X[:1200].copy(), np.broadcast_to(1.0, (10**9, 2))
+        small, square = pf.LinearRegression().fit(X[:, :2], y), X[:1200].copy()
+        tall = np.broadcast_to(1.0, (10**9, 2))
         calls = [
             lambda: pf.LinearRegression(cov_type="HC0").fit(X, y).condition_number_,
             lambda: pf.RidgeCV().fit(X, y),
@@ -203,7 +205,8 @@ def test_a_memory_cap_gives_an_answer_or_a_memory_error(spare):
 def test_extra_memory_does_not_grow_with_the_rows():
     code = """
         import resource, numpy as np, plumbfit
-        X = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).normal(size=5 * 10**6), 11)
+        values = np.random.default_rng(0).normal(size=5 * 10**6)
+        X = np.lib.stride_tricks.sliding_window_view(values, 11)
         for rows in (10**5, len(X)):
             plumbfit.LinearRegression(cov_type="HC3").fit(X[:rows, :10], X[:rows, 10])
             print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

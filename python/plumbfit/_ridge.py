@@ -9,7 +9,7 @@ from . import _plumbfit
 from ._base import LinearModel
 from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset, check_choice
-from ._solving import Objective, check_number, solve
+from ._solving import MOST_FEATURES_RETRIED, Objective, check_number, solve
 from ._streaming import StreamingModel
 from ._validation import fold_errors, is_leave_one_out
 
@@ -124,6 +124,13 @@ class RidgeCV(LinearModel):
         if one_out:
             moments = None if data.is_wide else scored.moments()
             errors, scores = self._leave_one_out(scored, moments, alphas)
+            if moments is None and np.isnan(scores).any():
+                if data.x.shape[1] > MOST_FEATURES_RETRIED:
+                    raise ValueError(
+                        f"alpha={alphas[np.isnan(scores).argmax()]} is too small beside the largest "
+                        "columns of X to be scored. Bring the columns to similar units first"
+                    )
+                errors, scores = self._leave_one_out(scored, moments := scored.moments(), alphas)
         else:
             r2 = fold_errors(scored, self.cv, groups, objectives).r2.mean(axis=2)
             scores = r2[~np.isnan(r2).all(axis=1)].mean(axis=0) if not np.isnan(r2).all() else r2[0]

@@ -13,6 +13,8 @@ from .exceptions import AccuracyWarning, RankWarning, warn_caller
 
 # A wide fit keeps its p×p moments too, for partial_fit, only while they are this cheap.
 _MOST_FEATURES_KEPT = 256
+# Up to this width, a wide fit whose units defeat the n×n form takes the p×p form after all.
+MOST_FEATURES_RETRIED = 3000
 
 
 class Objective(NamedTuple):
@@ -37,7 +39,12 @@ def solve(data: Dataset, objective: Objective) -> _plumbfit.Solution:
         if objective.positive or not data.is_wide:
             return _plumbfit.fit(data.x, data.y, data.weights, *objective)
         moments = data.moments() if data.x.shape[1] <= _MOST_FEATURES_KEPT else None
-        return _plumbfit.fit_wide(*data.transposed(), objective.intercept, objective.alpha, moments)
+        solution = _plumbfit.fit_wide(
+            *data.transposed(), objective.intercept, objective.alpha, moments
+        )
+        if data.x.shape[1] <= MOST_FEATURES_RETRIED and not solution.is_accurate():
+            return _plumbfit.fit(data.x, data.y, data.weights, *objective)
+        return solution
 
 
 def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = "") -> None:
@@ -60,8 +67,7 @@ def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = 
         doubt = f"the coefficients may have only {digits} correct digits"
         if digits >= 12:
             doubt = "the coefficients are right, but standard errors may have few correct digits"
-        warn_caller(
-            f"X is so ill-conditioned{where} that {doubt}. Remove nearly dependent columns, or "
-            "add a ridge penalty",
-            AccuracyWarning,
-        )
+        advice = "Remove nearly dependent columns, or add a ridge penalty"
+        if solution.moments is None:
+            advice = "With this many columns, bring them to similar units first"
+        warn_caller(f"X is so ill-conditioned{where} that {doubt}. {advice}", AccuracyWarning)

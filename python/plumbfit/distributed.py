@@ -96,6 +96,8 @@ def _summarize_blocks(options: dict[str, Any], X: Any, y: Any, sample_weight: An
     parts = [X := X.rechunk({1: -1}) if is_array else X, _aligned(y, "y", X)]
     parts += [] if sample_weight is None else [_aligned(sample_weight, "sample_weight", X)]
     if not is_array:
+        # Dask cannot push two selections of columns through categorize() at once, but can each.
+        X, *parts[1:] = (part.optimize(fuse=False) for part in parts)
         options = {"options": options, "meta": (None, object), "align_dataframes": False}
         return X.map_partitions(
             _summarize_partition, *parts[1:], enforce_metadata=False, **options

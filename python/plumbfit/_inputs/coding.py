@@ -98,7 +98,7 @@ class Column:
         return replace(self, levels=tuple(level for level in ranked if level in seen), order=order)
 
     def terms_from(self, old: "Column", start: int) -> list[Combination]:
-        """This column's terms from those of `old`, which has no more levels and begins at `start`."""
+        """The terms from those of `old`, which has no other levels and begins at `start`."""
         if self.kind != "category":
             return [(0, [(start, 1)])]
         dummies = {level: j for j, level in enumerate(old.levels[old.baseline :], start)}

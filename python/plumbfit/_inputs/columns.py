@@ -50,7 +50,7 @@ def _label(value: Any) -> str:
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     if isinstance(value, float | np.floating):
         # A gap turns integers into floats, and some libraries widen float32.
-        single = abs(value) < 1e38 and float(np.float32(value)) == value
+        single = abs(float(value)) < 1e38 and float(np.float32(value)) == value
         value = int(value) if value.is_integer() else np.float32(value) if single else value
     if isinstance(value, datetime.timedelta):
         value = datetime.timedelta(value.days, value.seconds, value.microseconds)

@@ -151,6 +151,16 @@ fn run_together(wanted: usize, work: &(dyn Fn() -> Result<()> + Sync)) -> Result
     failure.into_inner().map_or(Ok(()), Err)
 }
 
+/// Runs work that cannot be stopped on a thread of its own. An interrupt returns at once, and
+/// leaves the thread to finish unseen.
+pub fn abandonable<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> Result<R> {
+    const STACK: usize = 2 << 20;
+    let thread = std::thread::Builder::new().stack_size(STACK).spawn(work);
+    let thread = thread.map_err(|_| Error::OutOfMemory { bytes: STACK })?;
+    wait_until(|| thread.is_finished())?;
+    Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+}
+
 /// Whether work of about this many processor cycles is worth spreading over threads.
 pub fn worth_splitting(cycles: usize) -> bool {
     cycles >= PARALLEL_CYCLES

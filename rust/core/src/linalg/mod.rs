@@ -2,9 +2,11 @@
 
 pub(crate) mod combine;
 pub(crate) mod eigen;
+mod equilibrated;
 mod gauss_jordan;
 pub(crate) mod gram;
 pub mod matmul;
 pub(crate) mod null_space;
+mod refinement;
 pub mod solve;
 pub(crate) mod sweep;

@@ -69,7 +69,7 @@ impl Path {
         let (root, mut square) =
             (MatRef::from_row_major_slice(&root, rank, p), memory::zeros(rank * rank)?);
         matmul(root, root.transpose(), &mut square)?;
-        let (values, rotation) = eigen::decompose(rank, &square)?;
+        let (values, rotation) = eigen::decompose(rank, square)?;
         let largest = values.last().copied().unwrap_or(0.0);
         let count = alphas
             .iter()

@@ -14,6 +14,7 @@ pub mod robust;
 pub mod rolling;
 mod solution;
 mod solution_state;
+mod statistics;
 mod system;
 pub mod wide;
 

@@ -2,8 +2,6 @@
 
 use super::fit::Estimate;
 use super::system::{MAX_PERTURBATION, PROMISE, System};
-use crate::linalg::eigen;
-use crate::linalg::matmul::times_transpose;
 use crate::linalg::null_space::NullSpace;
 use crate::moments::Moments;
 use crate::real::{Dd, Real, dot, scaled};
@@ -12,6 +10,8 @@ use crate::{Result, memory, require};
 
 /// The condition number up to which the accuracy promise holds.
 const PROMISED_CONDITION: f64 = 1e9;
+/// An error estimate up to this is put down to caution while the condition number is within that.
+const NEAR_MISS: f64 = 100.0 * PROMISE;
 
 /// All numbers are in `units`. The model is `y = center_y + slopes · (x − center_x)`, which does
 /// not cancel when the means are large.
@@ -51,6 +51,29 @@ pub(super) struct Factor {
     pub perturbation: f64,
     /// Whether work on rows needs double-double.
     pub precise: bool,
+}
+
+impl Factor {
+    fn new<T: Real>(system: &System<T>, precise: bool) -> Result<Self> {
+        let (p, sweep) = (system.sweep.size, &system.sweep);
+        let mut triangle = memory::with_capacity(p * (p + 1) / 2)?;
+        for i in 0..p {
+            triangle
+                .extend(sweep.matrix[i * sweep.width..][i..p].iter().map(|value| value.to_dd()));
+        }
+        let variances = sweep.columns[..p]
+            .iter()
+            .map(|column| column.inverse)
+            .chain([system.origin_variance])
+            .collect();
+        let row_error = if precise { 0.0 } else { 8.0 * f64::EPSILON * system.inflation().sqrt() };
+        let perturbation = sweep.perturbation.max(row_error).max(8.0 * T::ROUNDOFF);
+        let tolerances = (0..p)
+            .filter(|&k| !sweep.is_independent(k))
+            .map(|k| sweep.remainder_tolerance(k))
+            .collect();
+        Ok(Self { triangle, variances, tolerances, perturbation, precise })
+    }
 }
 
 /// A sandwich covariance. Each field has a part for each target.
@@ -101,7 +124,8 @@ impl Solution {
         let mut precise = system.inflation() > 1e6;
         solution.rank = sweep.rank;
         for (target, estimate) in estimate.targets.iter().enumerate() {
-            let (slopes, total) = (solution.slopes_of(target), sweep.columns[p + target].size);
+            let (slopes, total) =
+                (&solution.slopes[target * p..][..p], sweep.columns[p + target].size);
             let exact = estimate.squares <= estimate.resolution || solution.residual_freedom() == 0;
             let residual = if exact { 0.0 } else { estimate.squares.min(total) };
             let explained = if residual < total / 2.0 {
@@ -112,6 +136,12 @@ impl Solution {
             precise |= residual < 1e-8 * total;
             solution.error =
                 solution.error.max(system.relative_error(target, slopes, estimate.doubt));
+            // The intercept is no part of the promise, so it only tips the balance beyond it.
+            if system.inflation() * p as f64 > PROMISED_CONDITION.powi(2) {
+                let intercept = (solution.center[p + target] - dot(slopes, &solution.center)).hi;
+                let intercept_error = system.intercept_error(slopes, intercept, estimate.doubt);
+                solution.error = solution.error.max(intercept_error.min(NEAR_MISS));
+            }
             solution.squares[target] = [residual, explained];
         }
         if sweep.rank < p {
@@ -121,23 +151,7 @@ impl Solution {
             solution.identified[p] =
                 !null_space.changes(sweep, &solution.center, system.origin_variance);
         }
-        let mut triangle = memory::with_capacity(p * (p + 1) / 2)?;
-        for i in 0..p {
-            triangle
-                .extend(sweep.matrix[i * sweep.width..][i..p].iter().map(|value| value.to_dd()));
-        }
-        let variances = sweep.columns[..p]
-            .iter()
-            .map(|column| column.inverse)
-            .chain([system.origin_variance])
-            .collect();
-        let row_error = if precise { 0.0 } else { 8.0 * f64::EPSILON * system.inflation().sqrt() };
-        let perturbation = sweep.perturbation.max(row_error).max(8.0 * T::ROUNDOFF);
-        let tolerances = (0..p)
-            .filter(|&k| !sweep.is_independent(k))
-            .map(|k| sweep.remainder_tolerance(k))
-            .collect();
-        solution.factor = Some(Factor { triangle, variances, tolerances, perturbation, precise });
+        solution.factor = Some(Factor::new(system, precise)?);
         solution.check_range(|j| sweep.columns[j].size)?;
         Ok(solution)
     }
@@ -266,7 +280,7 @@ impl Solution {
         Ok(match moments {
             _ if !self.has_sound_covariance() => false,
             _ if self.error <= PROMISE => true,
-            Some(moments) if self.error <= 100.0 * PROMISE => {
+            Some(moments) if self.error <= NEAR_MISS => {
                 self.condition(moments)? <= PROMISED_CONDITION
             }
             _ => false,
@@ -296,101 +310,6 @@ impl Solution {
         self.wide_intercept(target).hi
     }
 
-    /// The number of fitted parameters.
-    pub(super) fn parameters(&self) -> usize {
-        self.rank + usize::from(self.has_intercept)
-    }
-
-    pub fn residual_freedom(&self) -> u64 {
-        self.rows.saturating_sub(self.parameters() as u64)
-    }
-
-    pub(super) fn residual_variance(&self, target: usize) -> f64 {
-        if self.residual_freedom() == 0 {
-            f64::NAN
-        } else {
-            self.squares[target][0] / self.residual_freedom() as f64
-        }
-    }
-
-    pub fn residual_sd(&self, target: usize) -> f64 {
-        scaled(
-            self.residual_variance(target).sqrt(),
-            self.target_exponent(target) + self.units.weight / 2,
-        )
-    }
-
-    /// The standard error of slope `j`, or of the intercept for `j == features`.
-    pub fn standard_error(&self, target: usize, j: usize) -> f64 {
-        let deviation = match (&self.robust, &self.factor) {
-            _ if !self.identified[j] => f64::NAN,
-            (Some(robust), _) => robust.variances[target * (self.features + 1) + j].sqrt(),
-            (None, Some(factor)) => {
-                factor.variances[j].sqrt() * self.residual_variance(target).sqrt()
-            }
-            (None, None) => f64::NAN,
-        };
-        scaled(
-            deviation,
-            self.target_exponent(target)
-                - if j < self.features { self.units.columns[j] } else { 0 },
-        )
-    }
-
-    pub fn r2(&self, target: usize) -> f64 {
-        let [residual, explained] = self.squares[target];
-        explained / (residual + explained)
-    }
-
-    /// R² and the F statistic. Without an intercept they compare the fit with 0, unless the features
-    /// span a constant: giving the fitted `moments` then compares it with the mean.
-    pub fn comparison(&self, target: usize, moments: Option<&Moments>) -> (f64, f64) {
-        let ([residual, explained], variance) =
-            (self.squares[target], self.residual_variance(target));
-        match (moments.filter(|_| !self.has_intercept), &self.robust) {
-            (None, None) => (self.r2(target), explained / self.rank as f64 / variance),
-            (None, Some(robust)) => (self.r2(target), robust.f_statistics[target]),
-            (Some(moments), robust) => {
-                let total =
-                    moments.product(self.features + target, self.features + target, true).hi;
-                let f = (total - residual) / (self.rank as f64 - 1.0) / variance;
-                (
-                    1.0 - residual / total,
-                    if robust.is_some() || self.rank < 2 { f64::NAN } else { f },
-                )
-            }
-        }
-    }
-
-    pub fn log_likelihood(&self, target: usize) -> f64 {
-        let (rows, exponent) =
-            (self.rows as f64, 2 * self.target_exponent(target) + self.units.weight);
-        let log_variance =
-            (self.squares[target][0] / rows).ln() + f64::from(exponent) * std::f64::consts::LN_2;
-        (self.log_weight - rows * (1.0 + std::f64::consts::TAU.ln() + log_variance)) / 2.0
-    }
-
-    /// Each target's mean squared error on the rows of another summary.
-    pub fn mean_squared_errors(&self, moments: &Moments) -> Result<Vec<f64>> {
-        let p = self.features;
-        require!(
-            (moments.features, moments.targets()) == (p, self.targets()),
-            "the columns are not this model's"
-        );
-        let mut moments = moments.converted::<Dd>()?;
-        if moments.units.columns != self.units.columns {
-            moments.rescale(&Units { weight: moments.units.weight, ..self.units.clone() });
-        }
-        let gaps: Vec<Dd> =
-            moments.mean.iter().zip(&self.center).map(|(&mean, &center)| mean - center).collect();
-        let error = |target: usize| {
-            let slopes = self.slopes_of(target);
-            let bias = gaps[p + target] - dot(slopes, &gaps);
-            moments.mean_square(target, moments.residual_products(target, slopes, true).1, bias)
-        };
-        Ok((0..self.targets()).map(error).collect())
-    }
-
     /// A row for each independent column, such that its products with the centred features are
     /// orthonormal over the training rows. Each row has `features` entries.
     pub(super) fn whitening(&self) -> Result<Vec<Dd>> {
@@ -415,23 +334,5 @@ impl Solution {
             }
         });
         Ok(rows)
-    }
-
-    /// The condition number of the features, scaled to unit norm and centred if there is an
-    /// intercept. `moments` must be the summary that was fitted.
-    pub fn condition(&self, moments: &Moments) -> Result<f64> {
-        let (p, centered) = (self.features, self.has_intercept);
-        require!(moments.features == p, "the moments are not this model's");
-        if self.rank < p || self.factor.is_none() {
-            return Ok(if self.rank < p { f64::INFINITY } else { f64::NAN });
-        }
-        let norms: Vec<f64> = (0..p).map(|j| moments.product(j, j, centered).hi.sqrt()).collect();
-        let largest =
-            eigen::largest(p, |i, j| moments.product(i, j, centered).hi / norms[i] / norms[j])?;
-        let root = memory::collect(
-            self.whitening()?.iter().enumerate().map(|(at, value)| value.hi * norms[at % p]),
-        )?;
-        let inverse = times_transpose(&root, p)?;
-        Ok((largest * eigen::largest(p, |i, j| inverse[i * p + j])?).sqrt().max(1.0))
     }
 }

@@ -212,6 +212,12 @@ impl<T: Real> System<T> {
         if doubt == 0.0 { 0.0 } else { (self.inflation() * doubt / size).sqrt() }
     }
 
+    /// The error of the intercept, relative to it or to the standardised slopes.
+    pub fn intercept_error(&self, slopes: &[Dd], intercept: f64, doubt: f64) -> f64 {
+        let size = (intercept * intercept).max(self.norm_squared(slopes) / self.weight);
+        if size == 0.0 { 0.0 } else { (self.origin_variance * doubt / size).sqrt() }
+    }
+
     /// Whether slopes and intercept meet the goal, where `doubt` is `δ·ρ`.
     #[inline(always)]
     pub fn meets(&self, goal: Goal, slopes: &[Dd], intercept: f64, doubt: f64) -> bool {

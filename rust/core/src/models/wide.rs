@@ -6,13 +6,13 @@
 
 use super::Solution;
 use super::fit::{Options, check_shape};
-use super::system::{Goal, NOISE_MARGIN, least_exponent, roundoff};
+use super::system::{Goal, MAX_PERTURBATION, NOISE_MARGIN, least_exponent, roundoff};
 use crate::linalg::combine::combine;
 use crate::linalg::null_space::NullSpace;
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::Moments;
 use crate::real::{Dd, Real, dot, scaled};
-use crate::table::{Data, Reader, Rows, Table, Tile, Units};
+use crate::table::{Data, Reader, Rows, Table, Tile, Units, scan};
 use crate::{Error, Result, memory, require, threads};
 
 /// Whether a table of this shape is better solved in the n×n form.
@@ -209,8 +209,35 @@ fn finish<T: Real>(
     solution.rank =
         if options.alpha > 0.0 { p } else { sweep.rank.saturating_sub(options.intercept.into()) };
     solution.identified = vec![options.alpha > 0.0; p + 1];
+    // Unlike the p×p form, this one depends on the units: a huge column can drown the others, and
+    // make rows look dependent. With a penalty no row should.
+    if sweep.rank < n && (options.alpha > 0.0 || has_unlike_units(transposed)?) {
+        solution.error = f64::INFINITY;
+    }
     solution.check_range(|_| 1.0)?;
     Ok(solution)
+}
+
+/// Whether the largest values of two features differ by more than the input's precision can spare.
+fn has_unlike_units(transposed: &Table) -> Result<bool> {
+    let (mut least, mut most) = (f64::INFINITY, 0.0_f64);
+    scan::each_tile(
+        &Data::new(transposed, &Table::new(transposed.rows()), None)?,
+        |rows, reader| {
+            let mut sizes = vec![0.0_f64; rows.len()];
+            for c in 0..transposed.columns() {
+                sizes
+                    .iter_mut()
+                    .zip(reader.tile.column(c))
+                    .for_each(|(size, value)| *size = size.max(value.abs()));
+            }
+            for size in sizes.into_iter().filter(|&size| size > 0.0) {
+                (least, most) = (least.min(size), most.max(size));
+            }
+            Ok(())
+        },
+    )?;
+    Ok(most * transposed.rounding()[0].sqrt() > least)
 }
 
 /// For each feature, its values combined by each row of `combinations`.
@@ -244,6 +271,7 @@ fn combine_rows(transposed: &Table, exponent: i32, combinations: &[Dd]) -> Resul
 }
 
 /// Writes the weighted squared leave-one-out error for each row, target and alpha, in that order.
+/// It is NaN for an alpha that is too small for the n×n form to resolve.
 pub fn ridge_errors(
     transposed: &Table,
     y: &Table,
@@ -297,7 +325,10 @@ fn left_out_errors<T: Real>(
     intercept: Option<f64>,
 ) -> Vec<f64> {
     let (count, units) = (targets.columns.len(), &targets.moments.units);
-    let mut errors = vec![0.0; sweep.size * count];
+    let mut errors = vec![f64::NAN; sweep.size * count];
+    if sweep.rank < sweep.size || sweep.perturbation > MAX_PERTURBATION {
+        return errors;
+    }
     for (t, column) in targets.columns.iter().enumerate() {
         for (i, dual) in solved(sweep, column).iter().enumerate() {
             let along_intercept =

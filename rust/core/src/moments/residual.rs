@@ -53,8 +53,8 @@ pub struct Residual {
 /// Measures `r = y − Xβ` for each target, about the means or else about 0. `slopes` has a row for
 /// each target.
 ///
-/// It also rewrites the means and the targets' products in `moments` to agree with what it
-/// measured, so that rows merged later build on the refined fit.
+/// If `moments` was summed in `f64`, its means and its targets' products are rewritten to agree with
+/// what was measured, so that rows merged later build on the refined fit.
 pub fn measure(
     data: &Data,
     moments: &mut Moments,
@@ -71,17 +71,22 @@ pub fn measure(
     let product = |i, j| products.values[products.place(i, j)];
     let weight = product(width, width);
     let offsets: Vec<Dd> = (0..width).map(|j| product(j, width) / weight).collect();
-    moments.weight = weight;
-    (0..p).for_each(|j| moments.mean[j] = Dd::from(shift[j]) + offsets[j]);
+    let rewrite = moments.noise.iter().any(|&noise| noise > 0.0);
+    if rewrite {
+        moments.weight = weight;
+        (0..p).for_each(|j| moments.mean[j] = Dd::from(shift[j]) + offsets[j]);
+    }
     let residuals = slopes.chunks_exact(p).zip(p..).map(|(slopes, y)| {
         let about_means = |j| product(j, y) - offsets[j] * product(y, width);
         let (mut with_features, mut squares) =
             ((0..p).map(about_means).collect::<Vec<_>>(), about_means(y));
-        let fitted = moments.times(slopes, true);
-        moments.mean[y] = Dd::from(shift[y]) + (offsets[y] + dot(slopes, &offsets));
-        (0..p).for_each(|j| moments.cross[j * width + y] = fitted[j] + with_features[j]);
-        let at = moments.place(y, y);
-        moments.cross[at] = dot(slopes, &fitted) + dot(slopes, &with_features).scaled(1) + squares;
+        if rewrite {
+            let (fitted, at) = (moments.times(slopes, true), moments.place(y, y));
+            moments.mean[y] = Dd::from(shift[y]) + (offsets[y] + dot(slopes, &offsets));
+            (0..p).for_each(|j| moments.cross[j * width + y] = fitted[j] + with_features[j]);
+            moments.cross[at] =
+                dot(slopes, &fitted) + dot(slopes, &with_features).scaled(1) + squares;
+        }
         if !centered {
             let bias = moments.mean_residual(y - p, slopes);
             crate::real::add_multiple(&mut with_features, weight * bias, &moments.mean[..p]);

@@ -1,5 +1,6 @@
 //! Inputs, borrowed in whatever form they come and read a tile of rows at a time.
 
+mod block;
 mod dense;
 pub mod labels;
 mod reader;
@@ -8,6 +9,7 @@ mod sparse;
 mod tile;
 mod units;
 
+pub use block::Block;
 pub use dense::{Dense, Kind};
 pub use reader::Reader;
 pub use sparse::{Indices, Sparse};
@@ -67,108 +69,6 @@ impl<'a> Rows<'a> {
                 Self::List(rows) => Self::List(&rows[from..to]),
             }
         })
-    }
-}
-
-/// Neighbouring columns that are stored together.
-#[derive(Clone, Debug)]
-pub enum Block<'a> {
-    Dense(Dense<'a>),
-    /// One column in pieces, as Arrow keeps it, each with the row at which it ends.
-    Pieces(Vec<(usize, Dense<'a>)>),
-    /// One column of `f64`, and what rounding took from each value.
-    Split(Dense<'a>, &'a [f64]),
-    /// A 0/1 column for each level but the first. A negative code is a missing value.
-    Category {
-        codes: &'a [i32],
-        levels: usize,
-    },
-    Sparse(Sparse<'a>),
-}
-
-impl<'a> Block<'a> {
-    pub fn pieces(pieces: impl IntoIterator<Item = Dense<'a>>) -> Result<Self> {
-        let mut ends = Vec::new();
-        for piece in pieces {
-            require!(piece.columns() == 1, "the pieces of a column must be one-dimensional");
-            ends.push((ends.last().map_or(0, |&(end, _)| end) + piece.rows(), piece));
-        }
-        Ok(Self::Pieces(ends))
-    }
-
-    fn shape(&self) -> (usize, usize) {
-        match self {
-            Self::Dense(dense) => (dense.rows(), dense.columns()),
-            Self::Split(high, low) => (high.rows().min(low.len()), high.columns()),
-            Self::Pieces(pieces) => (pieces.last().map_or(0, |&(end, _)| end), 1),
-            Self::Category { codes, levels } => (codes.len(), levels.saturating_sub(1)),
-            Self::Sparse(sparse) => (sparse.rows(), sparse.columns),
-        }
-    }
-
-    fn rounding(&self) -> f64 {
-        match self {
-            Self::Dense(dense) | Self::Split(dense, _) => dense.kind().rounding(),
-            Self::Pieces(pieces) => {
-                pieces.iter().map(|(_, piece)| piece.kind().rounding()).fold(0.0, f64::max)
-            }
-            Self::Category { .. } => f64::EPSILON,
-            Self::Sparse(sparse) => sparse.rounding,
-        }
-    }
-
-    /// Whether a value as large as `magnitude` may hold more than its nearest `f64` does.
-    fn exceeds_f64(&self, magnitude: impl Fn() -> f64) -> bool {
-        let is_long = |dense: &Dense| matches!(dense.kind(), Kind::I64 | Kind::U64);
-        let long = match self {
-            Self::Split(..) => return true,
-            Self::Dense(dense) => is_long(dense),
-            Self::Pieces(pieces) => pieces.iter().any(|(_, piece)| is_long(piece)),
-            Self::Category { .. } | Self::Sparse(_) => false,
-        };
-        long && magnitude() >= (1_u64 << 53) as f64
-    }
-
-    /// What reading a value as `f64` takes from it.
-    fn low_part(&self, row: usize, column: usize) -> f64 {
-        match self {
-            Self::Split(_, low) => low[row],
-            Self::Dense(dense) => dense.low_part(row, column),
-            Self::Pieces(pieces) => {
-                let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
-                piece.low_part(row + piece.rows() - end, 0)
-            }
-            Self::Category { .. } | Self::Sparse(_) => 0.0,
-        }
-    }
-
-    fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {
-        match self {
-            Self::Dense(dense) | Self::Split(dense, _) => dense.load(rows, out, pitch),
-            Self::Sparse(sparse) => sparse.load(rows, out, pitch),
-            Self::Pieces(pieces) => {
-                let mut done = 0;
-                while done < rows.len() {
-                    let row = rows.get(done);
-                    let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
-                    let run = if let Rows::Span { .. } = rows { rows.len() - done } else { 1 };
-                    let (start, run) = (row + piece.rows() - end, run.min(end - row));
-                    piece.load(Rows::Span { start, end: start + run }, &mut out[done..], pitch);
-                    done += run;
-                }
-            }
-            Self::Category { codes, .. } => {
-                let columns = self.shape().1;
-                (0..columns).for_each(|j| out[j * pitch..][..rows.len()].fill(0.0));
-                for i in 0..rows.len() {
-                    match usize::try_from(codes[rows.get(i)]) {
-                        Ok(0) => {}
-                        Ok(level) if level <= columns => out[(level - 1) * pitch + i] = 1.0,
-                        _ => (0..columns).for_each(|j| out[j * pitch + i] = f64::NAN),
-                    }
-                }
-            }
-        }
     }
 }
 

@@ -11,7 +11,10 @@ pub(super) fn largest(values: &[f64]) -> f64 {
 }
 
 /// Calls `visit` on each tile in turn, as read in plain units.
-fn each_tile(data: &Data, mut visit: impl FnMut(Rows, &Reader<f64>) -> Result<()>) -> Result<()> {
+pub(crate) fn each_tile(
+    data: &Data,
+    mut visit: impl FnMut(Rows, &Reader<f64>) -> Result<()>,
+) -> Result<()> {
     let (plain, height) = (Units::plain(data.width()), Reader::<f64>::streaming_rows(data));
     let mut reader = Reader::new(data, &plain, height)?;
     data.rows.chunks(height).try_for_each(|rows| {
