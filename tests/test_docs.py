@@ -15,7 +15,9 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name
+)
 @pytest.mark.filterwarnings("ignore:.*Gr Liv Area:plumbfit.RankWarning")
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch, capsys):
     for name in re.findall(r'read_csv\("(.*?)"', code_of(page)):

@@ -102,8 +102,6 @@ class Features:
 
 def _select(frame: Any, wanted: Sequence[str], allow_extra: bool) -> Any:
     names = {str(name): name for name in frame.columns}
-    if list(names) == list(wanted):
-        return frame
     if absent := [repr(name) for name in wanted if name not in names]:
         raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
     if not allow_extra and (extra := sorted(map(repr, names.keys() - set(wanted)))):
@@ -124,11 +122,14 @@ def read_features(
         if isinstance(frame, nw.Series) and allow_1d:
             frame = frame.alias(frame.name or (wanted or ["x"])[0]).to_frame()
         if isinstance(frame, nw.DataFrame):
-            frame = frame if wanted is None else _select(frame, wanted, allow_extra=not fitting)
+            names = frame.columns
+            if wanted is not None and names != wanted:
+                frame = _select(frame, wanted, allow_extra=not fitting)
+                names = frame.columns
             if (matrix := as_matrix(frame, fitting)) is not None:
-                return Features(len(frame), matrix, names=frame.columns)
+                return Features(len(frame), matrix, names=names)
             columns = [read_column(series) for series in frame.iter_columns()]
-            return Features(len(frame), columns=columns, names=frame.columns)
+            return Features(len(frame), columns=columns, names=names)
     matrix = X if is_sparse(X) else as_real(X, "X")
     if matrix.ndim == 1 and allow_1d:
         matrix = matrix.reshape(-1, 1)

@@ -92,6 +92,17 @@ pub(crate) fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
+/// Asks for the memory at an address to be brought near.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, and never faults whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
 /// As many `f64` as the instruction set holds in a register.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd>(S, S::f64s);

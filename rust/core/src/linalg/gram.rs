@@ -5,10 +5,11 @@
 //! more fused multiply-add gives the part that it drops. That is six operations a product.
 
 use crate::real::{Dd, Lanes, Real};
-use crate::simd::{MAX_LANES, Vector, lane_dot};
+use crate::simd::{MAX_LANES, Vector, lane_dot, prefetch};
 use crate::table::Tile;
 use crate::{Result, threads};
 use pulp::Simd;
+use std::ops::Range;
 
 /// Columns that stay in the second-level cache while all the others pass by.
 const PANEL: usize = 120;
@@ -106,15 +107,16 @@ impl<T: Real> Panel<'_, T> {
     #[inline(always)]
     fn run<S: Simd, const A: usize, const B: usize>(&self, simd: S, sink: &mut impl Sink<T>) {
         let Self { tile, norms, inner, start, end } = *self;
+        let mut upcoming = if start == 0 { tile.upcoming.clone() } else { 0..0 };
         for left in (0..end).step_by(A) {
             for right in (left.max(start)..end).step_by(B) {
                 if left >= inner && right >= left + A && right + B < tile.columns() {
                     continue;
                 }
                 let sums = if left == right {
-                    block::<S, T, A, B, true>(simd, tile, norms, left, left)
+                    block::<S, T, A, B, true>(simd, tile, norms, left, left, &mut upcoming)
                 } else {
-                    block::<S, T, A, B, false>(simd, tile, norms, left, right)
+                    block::<S, T, A, B, false>(simd, tile, norms, left, right, &mut upcoming)
                 };
                 for a in 0..A {
                     for b in 0..B {
@@ -135,6 +137,7 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
     norms: &[[f64; MAX_LANES + 1]],
     left: usize,
     right: usize,
+    upcoming: &mut Range<usize>,
 ) -> [[T; B]; A] {
     // A block that overhangs the tile repeats the last column, and the caller drops those sums.
     let (last, pitch, values) = (tile.columns() - 1, tile.pitch(), tile.values().as_ptr());
@@ -151,6 +154,12 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
     }
     let mut i = 0;
     while i < tile.padded_rows() {
+        // Fetching a little at each step hides the next tile's wait for memory behind this work.
+        if upcoming.start < upcoming.end {
+            prefetch(std::ptr::without_provenance(upcoming.start));
+            prefetch(std::ptr::without_provenance(upcoming.start + 64));
+            upcoming.start += 128;
+        }
         let (mut xs, mut ys) = ([Dd { hi: zero, lo: zero }; A], [Dd { hi: zero, lo: zero }; B]);
         // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
         unsafe {

@@ -1,8 +1,10 @@
 //! A borrowed strided matrix of any real type, read as `f64`.
 
 use super::Rows;
+use crate::simd::prefetch;
 use pulp::Simd;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -133,6 +135,16 @@ impl<'a> Dense<'a> {
 
     pub fn is_row_major(&self) -> bool {
         self.columns > 1 && self.strides[1].abs() < self.strides[0].abs()
+    }
+
+    /// The addresses of the rows after these, as many again, if they lie in one piece of memory.
+    pub(super) fn upcoming(&self, rows: Rows) -> Option<Range<usize>> {
+        let Rows::Span { start, end } = rows else { return None };
+        let down = usize::try_from(self.strides[0]).ok()?;
+        let dense =
+            self.is_row_major() && down <= 2 * self.columns * self.strides[1].unsigned_abs();
+        let address = |row: usize| self.start.addr() + row.min(self.rows) * down;
+        dense.then(|| address(end)..address(2 * end - start))
     }
 
     pub fn transposed(self) -> Self {
@@ -268,16 +280,6 @@ impl<'a> Dense<'a> {
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, and never faults whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }
 

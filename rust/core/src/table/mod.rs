@@ -126,6 +126,10 @@ impl<'a> Table<'a> {
         }
     }
 
+    fn upcoming(&self, rows: Rows) -> Option<std::ops::Range<usize>> {
+        if let [Block::Dense(dense)] = self.blocks.as_slice() { dense.upcoming(rows) } else { None }
+    }
+
     pub fn is_row_major(&self) -> bool {
         matches!(self.blocks.as_slice(), [Block::Dense(dense)] if dense.is_row_major())
     }

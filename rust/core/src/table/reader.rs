@@ -47,6 +47,7 @@ impl<'a, T: Real> Reader<'a, T> {
     pub fn read(&mut self, rows: Rows) {
         let (data, count) = (self.data, rows.len());
         self.tile.set_rows(count);
+        self.tile.upcoming = data.x.upcoming(rows).unwrap_or_default();
         let (pitch, padded) = (self.tile.pitch(), self.tile.padded_rows());
         let values = self.tile.values_mut();
         if padded > count {

@@ -15,6 +15,8 @@ pub struct Tile<T = f64> {
     stride: usize,
     columns: usize,
     rows: usize,
+    /// The addresses that the next load is likely to read, for kernels to prefetch while they work.
+    pub upcoming: std::ops::Range<usize>,
     precision: PhantomData<T>,
 }
 
@@ -25,7 +27,7 @@ impl<T: Real> Tile<T> {
         let length = (stride * T::PARTS).saturating_mul(columns).saturating_add(MAX_LANES);
         let storage = memory::zeros::<f64>(length)?;
         let start = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
-        Ok(Self { storage, start, stride, columns, rows, precision: PhantomData })
+        Ok(Self { storage, start, stride, columns, rows, upcoming: 0..0, precision: PhantomData })
     }
 
     #[inline(always)]
