@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import cases_fit  # noqa: F401
+import cases_helpers  # noqa: F401
 import cases_linalg  # noqa: F401
 import cases_models  # noqa: F401
 import numpy as np

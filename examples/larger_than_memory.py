@@ -64,6 +64,7 @@ def fit_under_cap(path: Path, cap: int) -> None:
     print(f"{path.name}: {path.stat().st_size >> 20:,} MiB, under a cap of {cap >> 20} MiB")
     fit = fit_mapped if path.suffix == ".f64" else fit_batches
     for share in (0.25, 0.5, 1):
+        fit(path, share)  # Once untimed, so that the disk's speed does not enter.
         start = time.perf_counter()
         model = fit(path, share)
         seconds, status = time.perf_counter() - start, Path("/proc/self/status").read_text()

@@ -108,5 +108,5 @@ def test_every_fit_keeps_the_promise_or_warns_with_cause(batch):
             outcomes[check_case(seed)] += 1
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from error
-    print(dict(outcomes))
+    print(dict(outcomes))  # Shown by `pytest -s`, for the table in docs/numerics.md.
     assert outcomes["kept"] > outcomes.total() / 2

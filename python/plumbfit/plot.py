@@ -32,7 +32,8 @@ __all__ = [
     "residuals",
 ]
 
-_MOST_POINTS, _EXTREMES = 5000, 100
+# Many more extremes than this would look like clusters beside the sample.
+_MOST_POINTS, _EXTREMES = 5000, 3
 
 
 def _axes(ax: Any, three_d: bool = False) -> Any:

@@ -164,6 +164,9 @@ def _times(values: Array, zoned: bool) -> Numbers:
 def _from_objects(values: Array, codes: Array) -> Numbers | None:
     """Numbers or times that a column of Python objects holds."""
 
+    if values.dtype.kind in "Mm":  # Older pandas gives the distinct objects a dtype.
+        return _times(np.append(values, values.dtype.type("NaT")).take(codes), False)
+
     def all_are(kind: Any) -> bool:
         return all(isinstance(value, kind) for value in values)
 

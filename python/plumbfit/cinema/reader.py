@@ -45,7 +45,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
             if any(cell.casefold() not in _EMPTY for cell in cells):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from None
+        raise ValueError(f"line {reader.line_num}: {error}. Is it a CSV file in UTF-8?") from None
 
 
 def _find_header(text: str) -> tuple[str, list[str], Iterator[Row]]:
