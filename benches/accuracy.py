@@ -6,8 +6,9 @@ import warnings
 from pathlib import Path
 
 import statsmodels.api as sm
-from plumbfit import LinearRegression
 from sklearn import linear_model
+
+from plumbfit import LinearRegression
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from exact import digits, exact_fit

@@ -5,18 +5,19 @@ import sys
 
 import numpy as np
 import pandas as pd
-import plumbfit
 import polars as pl
 import pyarrow as pa
 import statsmodels.api as sm
 from harness import OURS, Race, case, installed, known, noise, paired_weights
-from plumbfit import LinearRegression
 from scipy import sparse
 from sklearn import linear_model, metrics
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+
+import plumbfit
+from plumbfit import LinearRegression
 
 SKLEARN = ["scikit-learn"]
 EVERY_RIVAL = ["scikit-learn", "Ridge", "statsmodels", "intelex", "polars-ds"]

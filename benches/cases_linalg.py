@@ -1,8 +1,9 @@
 """solve, inv and matmul beside NumPy."""
 
 import numpy as np
-import plumbfit
 from harness import OURS, Race, case, noise
+
+import plumbfit
 
 
 def race(name, *shapes, dtype=float, order="C"):

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-import plumbfit
 import polars as pl
 import statsmodels.api as sm
 from harness import OURS, Race, case, known, noise
-from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression
 from sklearn import linear_model
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
+
+import plumbfit
+from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression
 
 NUMPY, SKLEARN, STATSMODELS = ["NumPy"], ["scikit-learn"], ["statsmodels"]
 

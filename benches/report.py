@@ -9,7 +9,12 @@ from harness import OURS, duration
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-HEADER = "| Work | plumbfit | Fastest rival | Speedup | Target | Error: ours, theirs | MiB: ours, theirs |"
+COLUMNS = ["Work", "plumbfit", "Fastest rival", "Speedup", "Target"]
+COLUMNS += ["Error: ours, theirs", "MiB: ours, theirs"]
+
+
+def line(cells):
+    return f"| {' | '.join(cells)} |"
 
 
 def fastest_rival(entries):
@@ -30,7 +35,8 @@ def row(name, target, entries):
     )
     ratio = f"{speedup:,.0f}×" if speedup >= 100 else f"{speedup:.3g}×"
     verdict = f"{target:g}×" if speedup >= target else f"**{target:g}× missed**"
-    return f"| {name} | {duration(ours['time'])} | {rival}, {duration(theirs['time'])} | {ratio} | {verdict} | {errors} | {memory} |"
+    times = [duration(ours["time"]), f"{rival}, {duration(theirs['time'])}"]
+    return line([name, *times, ratio, verdict, errors, memory])
 
 
 def chart(results):
@@ -62,7 +68,7 @@ def chart(results):
 def main():
     results, page = json.loads(Path(sys.argv[1]).read_text()), DOCS / "benchmarks.md"
     rows = [row(name, **case) for name, case in results.items()]
-    table = "\n".join([HEADER, "|---|---:|---|---:|---:|---|---|", *rows, ""])
+    table = "\n".join([line(COLUMNS), "|---|---:|---|---:|---:|---|---|", *rows, ""])
     page.write_text(
         re.sub(r"(?m)^\| Work \|.*\n(\|.*\n)*", table, page.read_text("utf-8")), "utf-8"
     )

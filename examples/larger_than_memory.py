@@ -19,8 +19,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from plumbfit import LinearRegression
 from pyarrow import parquet
+
+from plumbfit import LinearRegression
 
 COEF, CHUNK = np.arange(1.0, 20), 50_000
 NAMES = [*(f"x{j}" for j in range(len(COEF))), "y"]

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import plumbfit
 from matplotlib import pyplot
-from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, metrics, plot
 from sklearn.pipeline import make_pipeline
+
+import plumbfit
+from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, metrics, plot
 
 directory = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 directory.mkdir(parents=True, exist_ok=True)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from exact import digits, exact_fit
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import AccuracyWarning, LinearRegression, RankWarning, fit_rolling
 from support import NIST_DEGREES, conditioned, nist, regression
+
+from plumbfit import AccuracyWarning, LinearRegression, RankWarning, fit_rolling
 
 
 @pytest.mark.parametrize("name", NIST_DEGREES)

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import GaussianBasis, LinearRegression, datasets, select_basis
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+
+from plumbfit import GaussianBasis, LinearRegression, datasets, select_basis
 
 age, height, _ = datasets.make_heights()
 AGE = age[:, None]

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, cinema, datasets
-from plumbfit.cinema.__main__ import main, report
 from sklearn import linear_model
 from sklearn.metrics import r2_score
 from support import ROOT
+
+from plumbfit import LinearRegression, cinema, datasets
+from plumbfit.cinema.__main__ import main, report
 
 GENERATED = ROOT / "data" / "cinema_generated.csv"
 HEADER = "cinema_id,SNS1,SNS2,actor,original,sales\n"

@@ -4,6 +4,9 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from support import conditioned, regression, weights_for
+
 from plumbfit import (
     GradientDescentRegressor,
     LinearRegression,
@@ -12,8 +15,6 @@ from plumbfit import (
     cinema,
     datasets,
 )
-from sklearn.exceptions import ConvergenceWarning
-from support import conditioned, regression, weights_for
 
 age, height, weight = datasets.make_heights()
 AGE = age[:, None]

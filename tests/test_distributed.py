@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, Ridge, distributed
 from support import regression, weights_for
+
+from plumbfit import LinearRegression, Ridge, distributed
 
 X, y = regression(3000, 4)
 WEIGHTS = weights_for(3000)

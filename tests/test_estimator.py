@@ -5,14 +5,15 @@ import tracemalloc
 import warnings
 
 import numpy as np
-import plumbfit
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, RankWarning
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import regression, weights_for
+
+import plumbfit
+from plumbfit import LinearRegression, RankWarning
 
 
 @pytest.mark.filterwarnings("ignore::plumbfit.RankWarning")

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, RankWarning, _plumbfit
 from support import regression
+
+from plumbfit import LinearRegression, RankWarning, _plumbfit
 
 LIBRARIES = {
     "pandas": pd.DataFrame,

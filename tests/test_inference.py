@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, RankWarning, influence
 from support import regression, weights_for
+
+from plumbfit import LinearRegression, RankWarning, influence
 
 ROWS = 1500
 CLUSTERS = np.random.default_rng(5).integers(40, size=ROWS)

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import SingularMatrixError, inv, matmul, solve
 from scipy.linalg import hilbert
 from support import conditioned
+
+from plumbfit import SingularMatrixError, inv, matmul, solve
 
 EPS = np.finfo(float).eps
 

@@ -10,8 +10,9 @@ from exact import exact_fit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import fit_groups, fit_rolling
 from support import conditioned, regression, weights_for
+
+from plumbfit import fit_groups, fit_rolling
 
 
 def check_row(fits, index, X, y, weights, intercept=True):

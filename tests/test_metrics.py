@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from plumbfit import metrics
 from sklearn import metrics as reference
+
+from plumbfit import metrics
 
 
 @pytest.mark.parametrize("name", metrics.__all__)

@@ -7,16 +7,17 @@ import pickle
 import joblib
 import numpy as np
 import pandas as pd
-import plumbfit
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from support import ROOT, regression
+
+import plumbfit
+from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
 
 FIXTURE = ROOT / "tests" / "fixtures" / "model-v1.json"
 

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from support import regression
+
 from plumbfit import (
     GaussianBasis,
     GradientDescentRegressor,
@@ -11,7 +13,6 @@ from plumbfit import (
     plot,
     select_basis,
 )
-from support import regression
 
 age, height, weight = datasets.make_heights()
 AGE, BOTH = age[:, None], np.c_[age, weight]

@@ -10,8 +10,9 @@ from collections import Counter
 import numpy as np
 import pytest
 from exact import exact_fit
-from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning
 from support import conditioned
+
+from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning
 
 CASES = int(os.environ.get("PLUMBFIT_CASES", 1000))
 BATCHES = 10

@@ -7,6 +7,10 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import optimize, sparse
+from sklearn import linear_model
+from support import conditioned, regression, weights_for
+
 from plumbfit import (
     AccuracyWarning,
     LinearRegression,
@@ -16,9 +20,6 @@ from plumbfit import (
     RidgeCV,
     influence,
 )
-from scipy import optimize, sparse
-from sklearn import linear_model
-from support import conditioned, regression, weights_for
 
 ALPHAS = [30, 1e-3, 1, 1e3, 0.1]
 

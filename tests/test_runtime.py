@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
-import plumbfit
 import pytest
 from numpy.testing import assert_array_equal
-from plumbfit import LinearRegression, _plumbfit
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 from support import regression, run_python, weights_for
 from threadpoolctl import ThreadpoolController, threadpool_limits
+
+import plumbfit
+from plumbfit import LinearRegression, _plumbfit
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 

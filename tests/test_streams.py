@@ -10,8 +10,9 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from plumbfit import LinearRegression, Moments, Ridge
 from support import ROOT, conditioned, regression, weights_for
+
+from plumbfit import LinearRegression, Moments, Ridge
 
 
 @given(

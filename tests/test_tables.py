@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
-import plumbfit
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from plumbfit import LinearRegression, RankWarning
 from support import reference_file
+
+import plumbfit
+from plumbfit import LinearRegression, RankWarning
 
 
 def check(model, X, y, design, path):

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plumbfit import RankWarning, RidgeCV, cross_validate, select_basis
 from sklearn import linear_model, model_selection
 from sklearn.metrics import mean_squared_error, r2_score
 from support import regression, weights_for
+
+from plumbfit import RankWarning, RidgeCV, cross_validate, select_basis
 
 
 def refit(X, y, splits, weights=None, model=None, metric=mean_squared_error):

@@ -127,8 +127,8 @@ class RidgeCV(LinearModel):
             if moments is None and np.isnan(scores).any():
                 if data.x.shape[1] > MOST_FEATURES_RETRIED:
                     raise ValueError(
-                        f"alpha={alphas[np.isnan(scores).argmax()]} is too small beside the largest "
-                        "columns of X to be scored. Bring the columns to similar units first"
+                        f"alpha={alphas[np.isnan(scores).argmax()]} is too small to be scored "
+                        "beside the largest columns of X. Bring them to similar units first"
                     )
                 errors, scores = self._leave_one_out(scored, moments := scored.moments(), alphas)
         else:
