@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import CASES, OURS, duration
+from harness import CASES, OURS, duration, fastest_rival
 from threadpoolctl import threadpool_info
 
 RESULTS = {}
@@ -34,10 +34,7 @@ def pytest_terminal_summary(terminalreporter, config):
         entries = RESULTS.get(case.name, {})
         if OURS not in entries or len(entries) < 2:
             continue
-        ours, fastest = (
-            entries[OURS]["time"],
-            min(e["time"] for who, e in entries.items() if who != OURS),
-        )
+        ours, fastest = (entries[OURS]["time"], fastest_rival(entries)[1]["time"])
         for who, entry in entries.items():
             speedup = "" if who == OURS else f"{entry['time'] / ours:.3g}×".replace("e+03", "k")
             error = "" if entry["error"] is None else f"{entry['error']:.0e}"

@@ -64,6 +64,12 @@ def paired_weights(rows):
     return np.tile(np.random.default_rng(1).uniform(0.5, 2, rows // 2), 2)
 
 
+def fastest_rival(entries):
+    return min(
+        ((who, e) for who, e in entries.items() if who != OURS), key=lambda pair: pair[1]["time"]
+    )
+
+
 def duration(seconds):
     unit, scale = next(
         (u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= 0.9995 * s

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from harness import OURS, duration
+from harness import OURS, duration, fastest_rival
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -15,12 +15,6 @@ COLUMNS += ["Error: ours, theirs", "MiB: ours, theirs"]
 
 def line(cells):
     return f"| {' | '.join(cells)} |"
-
-
-def fastest_rival(entries):
-    return min(
-        ((who, e) for who, e in entries.items() if who != OURS), key=lambda pair: pair[1]["time"]
-    )
 
 
 def row(name, target, entries):

@@ -151,13 +151,14 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return self.coef_[..., terms.index(str(name))][()]
 
     def _read(self, X: Any) -> tuple[Features, Table]:
-        features = self._schema.read(X, type(self).__name__)
+        details = self._details
+        features = details.schema.read(X, type(self).__name__)
         check_size(features)
         present = None
-        if self._details.missing == "drop" and not self._schema.is_numeric:
+        if details.missing == "drop" and not details.schema.is_numeric:
             # A row that predicts NaN anyway may hold a category that the fit never saw.
-            present = _plumbfit.flag_rows(features.gaps(), None)[0] == 0
-        return features, self._schema.encode(features, present)
+            present = features.complete_rows()
+        return features, details.schema.encode(features, present)
 
     def _settle_gaps(self, features: Features, results: Array) -> Array:
         """Apply the policy for missing values to results that are not all finite."""
@@ -165,7 +166,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         if error := features.value_error(None, missing != "raise"):
             raise error
         if missing == "drop":
-            results[_plumbfit.flag_rows(features.gaps(), None)[0] != 0] = np.nan
+            results[~features.complete_rows()] = np.nan
         return results
 
     def predict(self, X: Any) -> Array:

@@ -91,12 +91,11 @@ class LinearRegression(StreamingModel):
         return self
 
     def _objective(self) -> Objective:
-        check_choice("fit_intercept", self.fit_intercept, (True, False))
-        check_choice("positive", self.positive, (True, False))
+        objective = Objective.checked(self.fit_intercept, self.positive)
         check_choice("cov_type", self.cov_type, COV_TYPES)
         if self.positive and self.cov_type != "classical":
             raise ValueError("positive=True gives no standard errors, so it takes no cov_type")
-        return Objective(bool(self.fit_intercept), 0.0, bool(self.positive))
+        return objective
 
     def _check_one_pass(self) -> None:
         super()._check_one_pass()
@@ -176,6 +175,6 @@ def _cluster_codes(clusters: Any, data: Dataset) -> tuple[Array, int]:
     """Each row's cluster, and how many clusters have a row that is present."""
     present = data.present
     labels, codes = number_labels(clusters, "clusters", data.rows, present)
-    return codes, len(labels) if present is None else int(
-        np.count_nonzero(np.bincount(codes[present]))
-    )
+    if present is None:
+        return codes, len(labels)
+    return codes, int(np.count_nonzero(np.bincount(codes[present])))

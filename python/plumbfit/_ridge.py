@@ -8,10 +8,10 @@ import numpy as np
 from . import _plumbfit
 from ._base import LinearModel
 from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import Dataset, check_choice
+from ._inputs.dataset import Dataset
 from ._solving import MOST_FEATURES_RETRIED, Objective, check_number, solve
 from ._streaming import StreamingModel
-from ._validation import fold_errors, is_leave_one_out
+from ._validation import check_groups, fold_errors, is_leave_one_out
 
 
 def _penalties(values: Any, name: str, *, above: bool) -> list[float]:
@@ -60,20 +60,16 @@ class Ridge(StreamingModel):
         return self._solve(lambda objective: moments.solve(*objective))
 
     def _solve(self, solver: Callable[[Objective], _plumbfit.Solution]) -> _plumbfit.Solution:
-        check_choice("fit_intercept", self.fit_intercept, (True, False))
-        check_choice("positive", self.positive, (True, False))
+        objective = Objective.checked(self.fit_intercept, self.positive)
         alphas = _penalties(self.alpha, "alpha", above=False)
-        intercept, positive = bool(self.fit_intercept), bool(self.positive)
-        solution = solver(Objective(intercept, alphas[0], positive))
+        solution = solver(objective._replace(alpha=alphas[0]))
         if len(alphas) not in (1, solution.targets):
             raise ValueError(
                 f"alpha has {len(alphas)} values, but y has {solution.targets} targets"
             )
         for alpha in set(alphas) - {alphas[0]}:
             targets = [target for target, own in enumerate(alphas) if own == alpha]
-            solution = solution.with_targets_of(
-                solver(Objective(intercept, alpha, positive)), targets
-            )
+            solution = solution.with_targets_of(solver(objective._replace(alpha=alpha)), targets)
         return solution
 
 
@@ -116,8 +112,7 @@ class RidgeCV(LinearModel):
         alphas = _penalties(self.alphas, "alphas", above=one_out)
         if self.store_cv_results and not one_out:
             raise ValueError("store_cv_results needs leave-one-out, which is cv=None")
-        if groups is not None and (one_out or not hasattr(self.cv, "split")):
-            raise ValueError("groups needs a splitter that uses them, such as GroupKFold, as cv")
+        check_groups(self.cv, groups)
         data = self._prepare(X, y, sample_weight)
         objectives = [Objective(bool(self.fit_intercept), alpha) for alpha in alphas]
         errors, moments, (scored, unit) = None, None, data.with_unit_targets()

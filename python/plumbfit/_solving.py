@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.dataset import Dataset
+from ._inputs.dataset import Dataset, check_choice
 from ._inputs.features import listed
 from ._inputs.schema import Schema
 from .exceptions import AccuracyWarning, RankWarning, warn_caller
@@ -21,6 +21,13 @@ class Objective(NamedTuple):
     intercept: bool = True
     alpha: float = 0.0
     positive: bool = False
+
+    @classmethod
+    def checked(cls, fit_intercept: Any, positive: Any) -> "Objective":
+        """The objective of an estimator's parameters, with no penalty."""
+        check_choice("fit_intercept", fit_intercept, (True, False))
+        check_choice("positive", positive, (True, False))
+        return cls(bool(fit_intercept), 0.0, bool(positive))
 
 
 def check_number(
@@ -47,14 +54,20 @@ def solve(data: Dataset, objective: Objective) -> _plumbfit.Solution:
         return solution
 
 
+def is_short(solution: _plumbfit.Solution) -> bool:
+    """Whether there were fewer rows than coefficients."""
+    return solution.rows < solution.features + solution.has_intercept
+
+
 def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = "") -> None:
     """Warn of dependent columns, or of an error estimate beyond the promise."""
     if solution.rank < solution.features:
         *slopes, intercept = solution.identified
         names = [repr(term) for term, known in zip(schema.terms, slopes, strict=True) if not known]
         names += [] if intercept or not solution.has_intercept else ["the intercept"]
-        short = solution.rows < solution.features + solution.has_intercept
-        cause = f"X has only {solution.rows} rows" if short else "X has linearly dependent columns"
+        cause = "X has linearly dependent columns"
+        if is_short(solution):
+            cause = f"X has only {solution.rows} rows"
         warn_caller(
             f"{cause}{where} (rank {solution.rank} of {solution.features}), so the data does not "
             f"determine the coefficients of {listed(names, 100)}. They are one of many solutions "

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _plumbfit
 from ._base import Context, LinearModel
 from ._moments import Moments, check_streamable
+from ._solving import is_short
 
 Method = TypeVar("Method")
 Model = TypeVar("Model", bound="StreamingModel")
@@ -53,9 +54,9 @@ class StreamingModel(LinearModel):
         schema = moments._schema.for_intercept(self.fit_intercept)
         moments = moments._recoded(schema)
         solution = self._solve_moments(moments._core)
-        short = solution.rows < solution.features + solution.has_intercept
         context = Context(schema, moments._target_names, self.missing, moments.n_dropped)
-        self._store(solution, context, moments._flat, warn=not (quiet_while_short and short))
+        quiet = quiet_while_short and is_short(solution)
+        self._store(solution, context, moments._flat, warn=not quiet)
 
     def fit_moments(self: Model, moments: Moments) -> Model:
         """Fit the rows that `moments` summarises, replacing any earlier fit."""

@@ -40,6 +40,11 @@ def is_leave_one_out(cv: Any) -> bool:
     return cv == "loo" if isinstance(cv, str) else type(cv).__name__ == "LeaveOneOut"
 
 
+def check_groups(cv: Any, groups: Any) -> None:
+    if groups is not None and (is_leave_one_out(cv) or not hasattr(cv, "split")):
+        raise ValueError("groups needs a splitter that uses them, such as GroupKFold, as cv")
+
+
 def _spans(folds: Any, rows: int) -> list[tuple[int, int]]:
     """The test rows of scikit-learn's unshuffled KFold."""
     check_number("cv", folds, least=2, whole=True)
@@ -167,8 +172,7 @@ def _leave_one_out(data: Dataset, objective: Objective) -> FoldErrors:
 def validate(
     data: Dataset, cv: Any, groups: Any, objective: Objective
 ) -> tuple[CrossValidation, _plumbfit.Solution | None]:
-    if groups is not None and (is_leave_one_out(cv) or not hasattr(cv, "split")):
-        raise ValueError("groups needs a splitter that uses them, such as GroupKFold, as cv")
+    check_groups(cv, groups)
     if is_leave_one_out(cv):
         errors = _leave_one_out(data, objective)
     else:

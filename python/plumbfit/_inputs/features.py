@@ -80,6 +80,9 @@ class Features:
         ]
         return _plumbfit.Table(self.rows, [number_block(column) for column in columns])
 
+    def complete_rows(self) -> Array:
+        return _plumbfit.flag_rows(self.gaps(), None)[0] == 0
+
     def value_error(
         self, weights: Array | None, missing_is_fine: bool, name: str = "X"
     ) -> NotFiniteError | None:
@@ -101,12 +104,11 @@ class Features:
 
 
 def _select(frame: Any, wanted: Sequence[str], allow_extra: bool) -> Any:
-    names = {str(name): name for name in frame.columns}
-    if absent := [repr(name) for name in wanted if name not in names]:
+    positions = {str(name): position for position, name in enumerate(frame.columns)}
+    if absent := [repr(name) for name in wanted if name not in positions]:
         raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
-    if not allow_extra and (extra := sorted(map(repr, names.keys() - set(wanted)))):
+    if not allow_extra and (extra := sorted(map(repr, positions.keys() - set(wanted)))):
         raise ValueError(f"X has columns that the earlier rows did not: {listed(extra)}")
-    positions = {name: position for position, name in enumerate(names)}
     return frame[:, [positions[name] for name in wanted]]
 
 

@@ -173,7 +173,7 @@ pub fn fit(data: &Data, options: Options) -> Result<(Solution, Moments)> {
         return finish(data, moments, &system, options);
     }
     drop(system);
-    if moments.noise.iter().any(|&noise| noise > 0.0) {
+    if moments.was_summed_in_f64() {
         let units = moments.units.clone();
         drop(moments);
         moments = Moments::from_data(data)?;

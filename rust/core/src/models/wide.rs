@@ -96,7 +96,7 @@ impl Kernel {
             }
             lift = lift.max(1e-20 * typical_size).max(1e-100);
         }
-        let summed_in_f64 = moments.noise.iter().any(|&noise| noise > 0.0);
+        let summed_in_f64 = moments.was_summed_in_f64();
         let roundoff =
             roundoff::<Dd, Dd>(n, moments.depth) + f64::from(summed_in_f64) * f64::ROUNDOFF;
         let (roots, mut errors) = (&targets.roots, Vec::new());

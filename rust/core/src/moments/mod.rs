@@ -129,6 +129,11 @@ impl<T: Real> Moments<T> {
         self.cross[self.place(j, j)].to_f64() + self.weight.hi * self.mean[j].hi * self.mean[j].hi
     }
 
+    /// Whether any of the sums were taken in `f64`, and so carry its rounding.
+    pub(crate) fn was_summed_in_f64(&self) -> bool {
+        self.noise.iter().any(|&noise| noise > 0.0)
+    }
+
     pub(crate) fn clear(&mut self) {
         (self.rows, self.weight, self.log_weight, self.depth) = (0, Dd::ZERO, 0.0, 0);
         self.mean.fill(Dd::ZERO);

@@ -71,7 +71,7 @@ pub fn measure(
     let product = |i, j| products.values[products.place(i, j)];
     let weight = product(width, width);
     let offsets: Vec<Dd> = (0..width).map(|j| product(j, width) / weight).collect();
-    let rewrite = moments.noise.iter().any(|&noise| noise > 0.0);
+    let rewrite = moments.was_summed_in_f64();
     if rewrite {
         moments.weight = weight;
         (0..p).for_each(|j| moments.mean[j] = Dd::from(shift[j]) + offsets[j]);
