@@ -193,6 +193,12 @@ def test_prediction_checks_its_input():
         model.predict(spoiled(X, (2, 1), np.inf))
 
 
+def test_scoring_a_prediction_that_overflows():
+    model = LinearRegression().fit([[0], [1], [2]], [0, 10, 20])
+    with pytest.raises(ValueError, match="y_pred contains infinity at row 0"):
+        model.score([[1e308], [1]], [1, 2])
+
+
 def test_assigned_coefficients_are_used():
     model = LinearRegression().fit(X, y)
     model.coef_[0] = 0

@@ -94,15 +94,16 @@ class Dataset:
         """Restate the core's report of a value that is not finite, with names and counts."""
         try:
             yield
-        except NotFiniteError:
-            raise self.value_error() from None
+        except NotFiniteError as error:
+            raise self.value_error() or error from None
 
-    def value_error(self) -> NotFiniteError:
+    def value_error(self) -> NotFiniteError | None:
         error = self.features.value_error(self.weights, self.schema.fill is not None)
         if error is None:
             targets = Features(self.rows, self.y.reshape(self.rows, -1), names=self.target_names)
             error = targets.value_error(self.weights, False, "y")
-        assert error is not None
+        if error is None:
+            return None
         advice = "" if "infinity" in str(error) else self.advice
         return NotFiniteError(f"{error}{advice}", error.argument, error.row, error.column)
 
@@ -205,8 +206,8 @@ def prepare(
         x = schema.encode(features, present)
     data = Dataset(x, targets, weights, schema, features, names, dropped, advice)
     # A category of one level has no term in which the core would notice a gap.
-    if missing == "raise" and features.lacks_labels and features.value_error(weights, False):
-        raise data.value_error()
+    if missing == "raise" and features.lacks_labels and (error := data.value_error()):
+        raise error
     return data
 
 
