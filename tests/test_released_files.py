@@ -1,0 +1,63 @@
+"""Files and pickles that plumbfit 0.1.0 wrote still open, and give the answers that it gave."""
+
+import json
+import pickle
+import pickletools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from released import answers_of
+from support import ROOT
+
+import plumbfit
+
+FIXTURES = ROOT / "tests" / "fixtures"
+FILES = sorted(path for path in FIXTURES.glob("version1/*.json") if "answers" not in path.name)
+PICKLES = sorted(FIXTURES.glob("pickles/*.pickle"))
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=[path.stem for path in paths])
+
+
+def check_answers(model, path):
+    record = json.loads(path.with_suffix(".answers.json").read_text())
+    answers = answers_of(model, record["rows"], record["targets"])
+    for name, recorded in record["answers"].items():
+        actual, expected = np.asarray(answers[name], float), np.asarray(recorded, float)
+        assert actual.shape == expected.shape, name
+        if name == "predict":
+            # Processors add the terms in different orders, which moves the last bit of the largest.
+            assert_allclose(actual, expected, rtol=0, atol=1e-15 * np.abs(expected).max())
+        else:
+            assert_allclose(actual, expected, rtol=1e-12, err_msg=name)
+
+
+def test_no_fixture_has_gone_missing():
+    assert (len(FILES), len(PICKLES)) == (14, 4)
+
+
+@each(FILES)
+def test_a_version_1_file_gives_the_released_answers(path):
+    check_answers(plumbfit.load(path), path)
+
+
+@each([*FILES, FIXTURES / "model-v1.json"])
+def test_a_version_1_file_opens_whole(path, tmp_path):
+    """Whatever the reader lost or the writer renamed would show in the bytes."""
+    plumbfit.save(plumbfit.load(path), tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == path.read_text()
+
+
+@each(PICKLES)
+def test_a_released_pickle_gives_the_released_answers(path):
+    check_answers(pickle.loads(path.read_bytes()), path)
+
+
+@each(PICKLES)
+def test_a_released_pickle_needs_no_pandas_and_names_no_path(path):
+    codes = pickletools.genops(path.read_bytes())
+    texts = [value for _, value, _ in codes if isinstance(value, str)]
+    assert {text.split(".")[0] for text in texts if "." in text} == {"numpy", "plumbfit"}
+    assert not [text for text in texts if "pandas" in text or "/" in text or "\\" in text]
