@@ -18,6 +18,7 @@ from support import ROOT, regression
 
 import plumbfit
 from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
+from plumbfit._io import version1
 
 FIXTURE = ROOT / "tests" / "fixtures" / "model-v1.json"
 
@@ -96,6 +97,17 @@ def test_a_copy_behaves_bit_for_bit_alike(name, copier, tmp_path):
             pytest.approx(model.condition_number_, rel=0, abs=0, nan_ok=True),
         )
     assert name == "ridge cv" or repr(loaded) == repr(model)
+
+
+@pytest.mark.filterwarnings("ignore::plumbfit.RankWarning")
+@pytest.mark.parametrize("name", [name for name in FITS if name != "pipeline"])
+def test_the_format_has_a_key_for_all_that_a_model_holds(name):
+    """The writer skips what it does not name, so something new would be lost without a word."""
+    model = FITS[name]()[0]
+    assert set(model.get_params()) == set(version1.LAYOUTS[type(model).__name__].parameters)
+    if solution := getattr(model, "_solution", None):
+        assert set(solution.state()) <= set(version1.SOLUTION_KEYS)
+        assert not solution.moments or set(solution.moments.state()) <= set(version1.MOMENTS_KEYS)
 
 
 def test_a_loaded_model_takes_more_rows(tmp_path):

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from ._basis import GaussianBasis, select_basis
     from ._descent import GradientDescentRegressor
     from ._influence import influence
+    from ._io import load, save
     from ._linear import LinearRegression
     from ._many import fit_groups, fit_rolling
     from ._moments import Moments
-    from ._persistence import load, save
     from ._ridge import Ridge, RidgeCV
     from ._validation import cross_validate
 
@@ -31,8 +31,8 @@ _LAZY = {
     "fit_groups": "_many",
     "fit_rolling": "_many",
     "influence": "_influence",
-    "load": "_persistence",
-    "save": "_persistence",
+    "load": "_io",
+    "save": "_io",
     "select_basis": "_basis",
 }
 _SUBMODULES = ("cinema", "datasets", "distributed", "metrics", "plot")

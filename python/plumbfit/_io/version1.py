@@ -1,0 +1,285 @@
+"""Format version 1: a model as a JSON object, and back.
+
+Every key of the format is named here, so that renaming something elsewhere cannot change a file.
+Released files have these keys for good: what does not fit them belongs in a new version.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _plumbfit
+from .._base import Context, LinearModel
+from .._basis import GaussianBasis
+from .._descent import GradientDescentRegressor
+from .._inputs.arrays import Array
+from .._inputs.coding import Column
+from .._inputs.schema import Schema
+from .._linear import LinearRegression
+from .._ridge import Ridge, RidgeCV
+
+
+class Layout(NamedTuple):
+    """What a file holds of one class. These are public names, so they serve as the keys."""
+
+    cls: type
+    parameters: tuple[str, ...]
+    attributes: tuple[str, ...]
+
+
+LAYOUTS = {
+    "LinearRegression": Layout(
+        LinearRegression,
+        parameters=("fit_intercept", "positive", "cov_type", "missing"),
+        attributes=("coef_", "intercept_"),
+    ),
+    "Ridge": Layout(
+        Ridge,
+        parameters=("alpha", "fit_intercept", "positive", "missing"),
+        attributes=("coef_", "intercept_"),
+    ),
+    # cv_results_ is left out: it has a row for each record.
+    "RidgeCV": Layout(
+        RidgeCV,
+        parameters=("alphas", "fit_intercept", "cv", "store_cv_results", "missing"),
+        attributes=("coef_", "intercept_", "alpha_", "best_score_"),
+    ),
+    "GradientDescentRegressor": Layout(
+        GradientDescentRegressor,
+        parameters=("learning_rate", "tol", "max_iter", "record_path", "fit_intercept", "missing"),
+        attributes=("coef_", "intercept_", "n_iter_", "converged_", "gradient_", "path_"),
+    ),
+    "GaussianBasis": Layout(
+        GaussianBasis,
+        parameters=("n_basis", "domain", "width"),
+        attributes=("centers_", "widths_"),
+    ),
+}
+
+# The core's lists of numbers. It leaves out those that a fit lacks, and checks them on the way in.
+_SHARED_KEYS = ("features", "targets", "rows", "weight", "weight_low", "log_weight", "exponents")
+SOLUTION_KEYS = (
+    *_SHARED_KEYS,
+    *("center", "center_low", "slopes", "slopes_low"),
+    *("has_intercept", "rank", "identified", "error", "squares"),
+    *("factor", "factor_low", "variances", "tolerances", "perturbation", "precise"),
+    *("robust_meat", "robust_variances", "robust_f"),
+)
+MOMENTS_KEYS = (
+    *_SHARED_KEYS,
+    *("mean", "mean_low", "cross", "cross_low"),
+    *("noise", "depth", "rounding"),
+)
+
+_COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
+_MISSING_POLICIES = ("raise", "drop", "mean")
+_COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
+_NOT_FINITE = ("nan", "inf", "-inf")
+
+
+def write_model(model: Any) -> dict[str, Any]:
+    if type(model) is Pipeline:
+        steps = [[name, write_model(step)] for name, step in model.steps]
+        return {"class": "Pipeline", "steps": steps}
+    name = next((name for name, layout in LAYOUTS.items() if layout.cls is type(model)), None)
+    if name is None:
+        raise TypeError(
+            f"cannot save a {type(model).__name__}: only {', '.join(LAYOUTS)} and pipelines of "
+            "them have a JSON form. Use pickle or joblib for anything else"
+        )
+    check_is_fitted(model)
+    parameters = {key: getattr(model, key) for key in LAYOUTS[name].parameters}
+    if not isinstance(cv := parameters.get("cv"), int | np.integer | str | None):
+        # A splitter is code, and a list of splits is about the rows. The fit needs neither again.
+        parameters["cv"] = f"an unsaved {type(cv).__name__}"
+    document: dict[str, Any] = {
+        "class": name,
+        "parameters": {key: _write_value(value) for key, value in parameters.items()},
+        "attributes": {key: _write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
+        "schema": _write_schema(model._schema),
+    }
+    if isinstance(model, LinearModel):
+        solution = model._solution or model._predictor()
+        moments = solution.moments
+        document["fit"] = _write_fit(model._details)
+        document["solution"] = _write_state(solution.state(), SOLUTION_KEYS)
+        document["moments"] = _write_state(moments.state(), MOMENTS_KEYS) if moments else None
+    return document
+
+
+def read_model(document: dict[str, Any]) -> Any:
+    if document["class"] == "Pipeline":
+        _require(document["steps"], "the pipeline has no steps")
+        return Pipeline([(str(name), read_model(step)) for name, step in document["steps"]])
+    _require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
+    layout, schema = LAYOUTS[document["class"]], _read_schema(document["schema"])
+    parameters = {key: _read_value(document["parameters"][key]) for key in layout.parameters}
+    model = layout.cls(**parameters)
+    for key in layout.attributes:
+        setattr(model, key, _read_value(document["attributes"][key]))
+    model.n_features_in_ = schema.width
+    if isinstance(model, LinearModel):
+        _read_linear(model, document, schema)
+    else:
+        sound = model.centers_.ndim == 2 and model.widths_.shape == (len(model.centers_),)
+        _require(sound and len(model.widths_) == schema.width, "the sizes disagree")
+        model._fitted_schema = schema
+    return model
+
+
+def _read_linear(model: LinearModel, document: dict[str, Any], schema: Schema) -> None:
+    state = document["moments"]
+    moments = None if state is None else _plumbfit.Moments(_read_state(state, MOMENTS_KEYS))
+    solution = _plumbfit.Solution(_read_state(document["solution"], SOLUTION_KEYS), moments)
+    context = _read_fit(document["fit"], schema)
+    targets = len(context.target_names)
+    terms = len(schema.terms) if schema.columns else schema.width
+    _require(
+        (solution.targets, solution.features) == (targets, terms)
+        and np.atleast_2d(np.asarray(model.coef_, np.float64)).shape == (targets, terms)
+        and np.asarray(model.intercept_, np.float64).size in (1, targets)
+        and (schema.fill is None or len(schema.fill) == terms),
+        "the sizes disagree",
+    )
+    model._solution, model._context = solution, context
+
+
+def _write_schema(schema: Schema) -> dict[str, Any]:
+    return {
+        "width": schema.width,
+        "columns": [_write_column(column) for column in schema.columns],
+        "text_names": schema.text_names,
+        "fill": None if schema.fill is None else list(schema.fill),
+    }
+
+
+def _read_schema(document: dict[str, Any]) -> Schema:
+    columns = tuple(_read_column(column) for column in document["columns"])
+    width, fill = document["width"], document["fill"]
+    _require(_is_count(width) and len(columns) in (0, width), "the number of columns is wrong")
+    return Schema(
+        width=width,
+        columns=columns,
+        text_names=bool(document["text_names"] and columns),
+        fill=None if fill is None else tuple(_read_numbers(fill).tolist()),
+    )
+
+
+def _write_column(column: Column) -> dict[str, Any]:
+    return {
+        "name": column.name,
+        "kind": column.kind,
+        "levels": list(column.levels),
+        "baseline": column.baseline,
+        "order": list(column.order),
+    }
+
+
+def _read_column(document: dict[str, Any]) -> Column:
+    _require(
+        isinstance(document["name"], str)
+        and document["kind"] in _COLUMN_KINDS
+        and all(isinstance(level, str | None) for level in document["levels"])
+        and isinstance(document["baseline"], bool),
+        "a column is malformed",
+    )
+    return Column(
+        name=document["name"],
+        kind=document["kind"],
+        levels=tuple(document["levels"]),
+        baseline=document["baseline"],
+        order=tuple(map(str, document["order"])),
+    )
+
+
+def _write_fit(context: Context) -> dict[str, Any]:
+    return {
+        "target_names": list(context.target_names),
+        "missing": context.missing,
+        "n_dropped": context.n_dropped,
+        "cov_type": context.cov_type,
+        "n_clusters": context.n_clusters,
+    }
+
+
+def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
+    _require(
+        document["missing"] in _MISSING_POLICIES
+        and _is_count(document["n_dropped"])
+        and document["cov_type"] in _COV_TYPES
+        and _is_count(document["n_clusters"]),
+        "the fit is malformed",
+    )
+    return Context(
+        schema=schema,
+        target_names=tuple(map(str, document["target_names"])),
+        missing=document["missing"],
+        n_dropped=document["n_dropped"],
+        cov_type=document["cov_type"],
+        n_clusters=document["n_clusters"],
+    )
+
+
+def _write_state(state: dict[str, Array], keys: tuple[str, ...]) -> dict[str, list[Any]]:
+    return {key: _write_numbers(state[key]) for key in keys if key in state}
+
+
+def _read_state(document: dict[str, list[Any]], keys: tuple[str, ...]) -> dict[str, Array]:
+    return {key: _read_numbers(document[key]) for key in keys if key in document}
+
+
+def _write_value(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"number": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, tuple):
+        return {"tuple": [_write_value(item) for item in value]}
+    if isinstance(value, list | range):
+        return [_write_value(item) for item in value]
+    array = np.asarray(value)
+    return {"shape": list(array.shape), "values": _write_numbers(array)}
+
+
+def _read_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_read_value(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "tuple" in value:
+        return tuple(_read_value(item) for item in value["tuple"])
+    if "number" in value:
+        return float(value["number"])
+    return _read_numbers(value["values"]).reshape(value["shape"])
+
+
+def _write_numbers(values: Array) -> list[Any]:
+    """JSON has no NaN or infinity, so those are written as strings."""
+    numbers = values.astype(np.float64).ravel().tolist()
+    return (
+        numbers
+        if np.isfinite(values).all()
+        else [n if math.isfinite(n) else str(n) for n in numbers]
+    )
+
+
+def _read_numbers(values: list[Any]) -> Array:
+    _require(isinstance(values, list), "a list of numbers is something else")
+    _require(
+        all(type(n) in (float, int) or n in _NOT_FINITE for n in values), "a number is not one"
+    )
+    return np.array([float(number) for number in values])
+
+
+def _require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**53
