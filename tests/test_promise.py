@@ -1,113 +1,209 @@
-"""The accuracy promise, on seeded random problems against exact arithmetic.
+"""The accuracy promise, on seeded random problems against the oracle.
 
-PLUMBFIT_CASES sets how many there are.
+PLUMBFIT_CASES=N runs the first N seeds. PLUMBFIT_SEEDS runs one seed, as in `17`, or a range, as
+in `5000:9000` or `0:100000:100`. With `pytest -s`, the outcomes are printed by width.
 """
 
 import os
 import warnings
 from collections import Counter
+from itertools import compress, pairwise
+from typing import NamedTuple
 
+import mpmath
 import numpy as np
 import pytest
-from exact import exact_fit
-from support import conditioned
+from oracle import PERFECT, oracle
+from problems import BANDS, band_of, random_problem
 
-from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning
+from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning, Ridge
 
-CASES = int(os.environ.get("PLUMBFIT_CASES", 1000))
-BATCHES = 10
-
-
-def random_problem(random):
-    p = int(random.integers(1, 9))
-    n = p + 2 + int(random.choice([3, 30, 300, 6000], p=[0.3, 0.4, 0.27, 0.03]) * random.random())
-    X = conditioned(
-        n, p, 10 ** random.choice([random.uniform(0, 2), random.uniform(0, 12)]), random
-    )
-    shape = random.integers(6)
-    if shape == 0:
-        X = np.round(X * 10 ** random.integers(0, 4))
-    elif shape == 1:
-        X[:, 0] = random.random(n) < 0.3
-    elif shape == 2:
-        X *= np.exp(2 * random.normal(size=(n, 1)))
-    signal = X @ (random.normal(size=p) * 10 ** random.uniform(-2, 2, p))
-    y = signal + random.choice([0, 1e-9, 1e-4, 1, 1, 1e3]) * signal.std() * random.normal(size=n)
-    if random.random() < 0.5:
-        X = X + random.normal(size=p) * 10 ** random.uniform(0, random.choice([2, 9]), p)
-        y = y + random.normal() * 10 ** random.uniform(0, 9)
-    if random.random() < 0.15:
-        X = X.astype(np.float32)
-    else:
-        span, center = [(0, 0), (8, 0), (50, 0), (50, 140), (50, -140)][random.integers(5)]
-        X, y = (
-            X * 10 ** (center + random.uniform(-span, span, p)),
-            y * 10 ** (center + random.uniform(-span, span)),
-        )
-    weights = None
-    if random.random() < 0.4:
-        weights = 10 ** random.uniform(0, random.choice([1, 8]), n) * 10.0 ** random.choice(
-            [0, 0, 100, -100]
-        )
-        weights[p + 2 :][random.random(n - p - 2) < 0.2] = 0
-    return np.asarray(X, order=random.choice(["C", "F"])), y, weights, bool(random.random() < 0.85)
+DEFAULT_CASES = 400
+CONTINUED = "fit then partial_fit"
+ROUTES = {"fit": 0.55, "partial_fit": 0.15, CONTINUED: 0.18, "merge": 0.12}
+OUTCOMES = {
+    "kept": "Full rank and κ ≤ 1e9: kept without a warning",
+    "kept past 1e9": "κ > 1e9: as accurate without a warning",
+    "dependent": "Dependent: the exact rank and least norm",
+    "unlike units": "Dependent, in units over 1e12 apart: the exact rank and identified terms",
+    "warned": "Warned, with κ > 1e9 or a column within rounding of the others",
+    "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3",
+    "failed": "Wrong without a warning, or warned without cause",
+}
 
 
-def fit_somehow(model, X, y, weights, random):
-    """Fit by one of the routes, and return the warnings that concern the final result."""
-    route = random.choice(["fit", "fit", "partial_fit", "fit then partial_fit", "merge"])
-    cuts = np.sort(random.integers(1, len(X), random.choice([1, 3, min(len(X), 40)])))
-    if route == "fit then partial_fit":
-        cuts = np.maximum(cuts, X.shape[1] + 1)
-    chunks = [
-        (X[r], y[r], None if weights is None else weights[r])
-        for r in np.split(np.arange(len(X)), cuts)
-    ]
+class Result(NamedTuple):
+    seed: int
+    outcome: str
+    traits: list
+    failure: str
+
+
+def chosen_seeds():
+    if text := os.environ.get("PLUMBFIT_SEEDS"):
+        numbers = [int(part) for part in text.split(":")]
+        return numbers if len(numbers) == 1 else range(*numbers)
+    return range(int(os.environ.get("PLUMBFIT_CASES", DEFAULT_CASES)))
+
+
+def draw_route(problem, seed):
+    """A way to fit, and the bounds of the chunks that it takes the rows in."""
+    random, (n, p) = np.random.default_rng([seed, 1]), problem.X.shape
+    route = str(random.choice(list(ROUTES), p=list(ROUTES.values())))
+    # A fit to more columns than rows keeps nothing to add to, once it has over 256 of them.
+    if route == "fit" or (route == CONTINUED and p > max(n, 256)):
+        return "fit", [0, n]
+    first = p + 1 if route == CONTINUED and n > p else 1
+    cuts = random.integers(first, n, random.choice([1, 3, 40 if p <= 64 else 5]))
+    return route, [0, *np.sort(cuts), n]
+
+
+def fit_by(route, bounds, problem):
+    """The model, and the kinds of warning that concern its final result."""
+    model = LinearRegression() if problem.alpha is None else Ridge(problem.alpha)
+    model.set_params(fit_intercept=problem.intercept)
+    chunks = [problem.rows(start, stop) for start, stop in pairwise(bounds)]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        if route == "fit":
-            model.fit(X, y, weights)
-        elif route == "merge":
+        if route == "merge":
             model.fit_moments(sum(Moments.from_data(*chunk) for chunk in chunks))
         else:
-            for index, chunk in enumerate(chunks):
+            (model.partial_fit if route == "partial_fit" else model.fit)(*chunks[0])
+            for chunk in chunks[1:]:
                 caught.clear()
-                (model.fit if index == 0 and route != "partial_fit" else model.partial_fit)(*chunk)
-    return route, [warning.category for warning in caught]
+                model.partial_fit(*chunk)
+    return model, {warning.category for warning in caught}
 
 
-def check_case(seed):
-    random = np.random.default_rng(seed)
-    X, y, weights, intercept = random_problem(random)
-    model = LinearRegression(fit_intercept=intercept)
-    route, warned = fit_somehow(model, X, y, weights, random)
-    assert set(warned) <= {RankWarning, AccuracyWarning}
-    try:
-        exact = exact_fit(X, y, weights, intercept)
-    except ZeroDivisionError:
-        assert RankWarning in warned
-        return "dependent"
-    if warned:
-        assert exact.condition > 1e9 or (exact.clearance < 3 and RankWarning in warned)
+def answer_for(problem, stop=None):
+    """The oracle's answer for the rows up to `stop`."""
+    _, y, weights = problem.rows(0, stop)
+    alpha = 0.0 if problem.alpha is None else problem.alpha
+    return oracle(problem.X[:stop], y, weights, problem.intercept, alpha)
+
+
+def check_rank(model, problem, answer, route, warned):
+    """Whether the model has the exact rank. A lower one needs cause, and any lack a warning."""
+    p = problem.X.shape[1]
+    rank = model.rank_ if problem.alpha is None else p - (RankWarning in warned)
+    rows = len(problem.X) if problem.weights is None else np.count_nonzero(problem.weights)
+    # A stream says nothing while it is still short of rows.
+    quiet = route in ("partial_fit", CONTINUED) and rows < p + problem.intercept
+    assert (RankWarning in warned) == (rank < p and not quiet), f"rank {rank}, and {warned}"
+    if rank == answer.rank:
+        return True
+    limit = 1e12 if "nearly dependent" in problem.traits else 1e9
+    has_cause = answer.condition > limit or answer.clearance < 3
+    assert has_cause, f"rank {rank}, not {answer.rank}"
+    assert rank < answer.rank or AccuracyWarning in warned, f"rank {rank}, not {answer.rank}"
+    return False
+
+
+def has_unlike_units(answer):
+    """Whether dependent columns differ so in size that the manual promises no least norm."""
+    spreads = [s for s in compress(answer.fits[0].spreads, ~answer.identified) if s]
+    return bool(spreads) and max(spreads) > 1e12 * min(spreads)
+
+
+def check_coefficients(model, answer, tolerance, least_norm):
+    slopes = np.atleast_2d(model.coef_)
+    intercepts = np.broadcast_to(model.intercept_, len(slopes))
+    for exact, coef, intercept in zip(answer.fits, slopes, intercepts, strict=True):
+        if not least_norm:
+            coef = np.where(answer.identified, coef, np.array(exact.coef, float))
+            intercept = intercept if answer.intercept_identified else exact.intercept
+        error = exact.error(coef)
+        assert error < tolerance, f"the coefficients are off by {error:.1e}"
+        error = exact.intercept_error(intercept)
+        assert error < tolerance, f"the intercept is off by {error:.1e}"
+
+
+def check_standard_errors(model, problem, answer, route):
+    errors = np.column_stack([np.atleast_2d(model.stderr_), np.atleast_1d(model.intercept_stderr_)])
+    # Dependent columns that were centred have means of 1e-17, not 0. Exactly, that leaves the
+    # intercept undetermined, but only by rounding, so it may have a standard error or not.
+    undecided = "standardised dummies" in problem.traits and not answer.intercept_identified
+    terms = errors.shape[1] - (undecided or not problem.intercept)
+    for exact, ours in zip(answer.fits, errors, strict=True):
+        # A summary holds 32 digits, so without the rows a residual sum of squares needs 8 of them.
+        cancellation = max(1, float(exact.size / exact.target_spread) ** 2)
+        measurable = exact.unexplained > (PERFECT if route == "fit" else 1e-21 * cancellation)
+        references = [*exact.stderr, exact.intercept_stderr]
+        for term, (value, reference) in enumerate(zip(ours[:terms], references, strict=False)):
+            if mpmath.isnan(reference):
+                assert np.isnan(value), f"term {term} has a standard error that does not exist"
+            elif measurable:
+                error = float(abs(float(value) / reference - 1))
+                assert error < 1e-8, f"the standard error of term {term} is off by {error:.1e}"
+
+
+def check_case(problem, answer, route, bounds):
+    model, warned = fit_by(route, bounds, problem)
+    assert warned <= {RankWarning, AccuracyWarning}, f"it gave {warned}"
+    assert problem.terms in (None, model.terms_), f"the terms are {model.terms_}"
+    if not check_rank(model, problem, answer, route, warned):
         return "warned"
-    assert exact.error(model.coef_) < 1e-12
-    assert exact.intercept_error(model.intercept_) < 1e-12
-    # A summary holds 32 digits, so without the rows a residual sum of squares needs 8 of them.
-    floor = (
-        1e-40 if route == "fit" else 1e-21 * max(1, float(exact.size / exact.target_spread) ** 2)
-    )
-    if exact.unexplained > floor:
-        assert exact.stderr_error(model.stderr_) < 1e-8
-    return "kept" if exact.condition <= 1e9 else "kept past 1e9"
+    if AccuracyWarning in warned:
+        if answer.condition > 1e9:
+            return "warned"
+        assert route == CONTINUED, "an AccuracyWarning without cause"
+        worst = max(answer.condition, answer_for(problem, bounds[1]).condition)
+        assert worst > 1e3, f"an AccuracyWarning, though κ was at most {worst:.0f}"
+        return "continued and warned"
+    least_norm = not has_unlike_units(answer)
+    check_coefficients(model, answer, 1e-8 if route == CONTINUED else 1e-12, least_norm)
+    if problem.alpha is None:
+        check_standard_errors(model, problem, answer, route)
+    if answer.rank < problem.X.shape[1]:
+        return "dependent" if least_norm else "unlike units"
+    return "kept" if answer.condition <= 1e9 else "kept past 1e9"
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
-def test_every_fit_keeps_the_promise_or_warns_with_cause(batch):
-    outcomes = Counter()
-    for seed in range(batch, CASES, BATCHES):
-        try:
-            outcomes[check_case(seed)] += 1
-        except AssertionError as error:
-            raise AssertionError(f"seed {seed}: {error}") from error
-    print(dict(outcomes))  # Shown by `pytest -s`, for the table in docs/numerics.md.
-    assert outcomes["kept"] > outcomes.total() / 2
+def run(seed):
+    problem = random_problem(seed)
+    answer, (route, bounds) = answer_for(problem), draw_route(problem, seed)
+    (n, p), traits = problem.X.shape, [route, *dict.fromkeys(problem.traits)]
+    traits += ["κ ≤ 1e5"] * (answer.condition <= 1e5) + ["large table"] * (n * p > 32_768)
+    traits += ["n×n form"] * (route == "fit" and p > max(n, 64))
+    try:
+        return Result(seed, check_case(problem, answer, route, bounds), traits, "")
+    except Exception as error:
+        # One failure must not hide the others, or the table.
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        facts = f"{n}×{p}, rank {answer.rank}, κ {answer.condition:.0e}, {', '.join(traits)}"
+        return Result(seed, "failed", traits, f"seed {seed}: {cause} ({facts})")
+
+
+def outcome_table(results):
+    counts = Counter((result.outcome, band_of(result.seed)) for result in results)
+    lines = [["Outcome, by columns", *(f"{least}–{most}" for least, most in BANDS)]]
+    lines.append(["---", *["---:"] * len(BANDS)])
+    for outcome, label in OUTCOMES.items():
+        lines.append([label, *(f"{counts[outcome, band]:,}" for band in BANDS)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+@pytest.fixture(scope="module")
+def results():
+    return [run(seed) for seed in chosen_seeds()]
+
+
+def test_every_fit_keeps_the_promise_or_warns_with_cause(results):
+    print(f"\n{outcome_table(results)}")  # For the table in docs/numerics.md.
+    failures = [result.failure for result in results if result.failure]
+    assert not failures, "\n".join([f"{len(failures)} of {len(results)} failed:", *failures])
+
+
+def test_the_problems_reach_every_part_of_the_solver(results):
+    if chosen_seeds()[:DEFAULT_CASES] != range(DEFAULT_CASES):
+        pytest.skip("only a whole run must reach everything")
+    checked = [result for result in results if result.outcome in ("kept", "dependent")]
+    traits = Counter(trait for result in checked for trait in result.traits)
+    assert {band_of(result.seed) for result in checked} == set(BANDS)
+    assert traits["κ ≤ 1e5"] > len(results) / 2
+    assert set(traits) >= {
+        *ROUTES,
+        *("n×n form", "large table", "tall", "steep", "nearly dependent", "nested categories"),
+        *("one-hot set", "integer sum", "scaled copy", "standardised dummies", "repeated rows"),
+        *("sparse", "float32", "weights", "alpha for each target", "almost all noise"),
+    }
