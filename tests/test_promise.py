@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from oracle import PERFECT, oracle
 from problems import BANDS, band_of, random_problem
+from threadpoolctl import ThreadpoolController
 
 from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning, Ridge
 
@@ -185,7 +186,9 @@ def outcome_table(results):
 
 @pytest.fixture(scope="module")
 def results():
-    return [run(seed) for seed in chosen_seeds()]
+    # NumPy's idle threads spin, which slows a busy machine. plumbfit keeps all of its own.
+    with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
+        return [run(seed) for seed in chosen_seeds()]
 
 
 def test_every_fit_keeps_the_promise_or_warns_with_cause(results):
