@@ -361,3 +361,29 @@ def test_numeric_columns_are_not_copied(make, monkeypatch):
 def test_unusable_frames(X, message):
     with pytest.raises((ValueError, TypeError), match=message):
         LinearRegression().fit(X, [1, 2])
+
+
+@pytest.mark.parametrize("rows", [300, 40_000])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    "labels",
+    [["JFK", "EWR", "Ås"], ["12345678a", "12345678b", "x"], ["bb", "a", "ccc"], ["", "a", "b"]],
+    ids=["one width", "long", "the same width on average", "empty"],
+)
+def test_each_way_of_numbering_text_gives_the_same_fit(frame, labels, gaps, rows):
+    codes = np.arange(rows) % 3
+    text = [None if gaps and k % 7 == 0 else labels[code] for k, code in enumerate(codes)]
+    X = frame({"c": [labels[0]] * 3 + text})[3:]
+    if isinstance(X, pa.Table):
+        X = pa.concat_tables([X[:101], X[:0], X[101:]])
+    model = LinearRegression(missing="drop").fit(X, codes)
+    assert model.terms_ == [f"c[{label}]" for label in sorted(labels)[1:]]
+    assert_allclose(model.predict(frame({"c": labels})), [0, 1, 2], atol=1e-12)
+    assert model.summary().n_dropped == text.count(None)
+
+
+def test_chunks_with_dictionaries_of_their_own():
+    chunks = [pa.array(part).dictionary_encode() for part in (["b", None, "a"], ["c", "a", "b"])]
+    model = LinearRegression(missing="drop")
+    model.fit(pa.table({"c": pa.chunked_array(chunks)}), [2, 9, 1, 3, 1, 2])
+    assert (model.terms_, model.coef_.tolist()) == (["c[a]", "c[c]"], pytest.approx([-1, 1]))

@@ -1,5 +1,6 @@
 """Single arguments as real NumPy arrays, with no copy where the core can read them as they are."""
 
+import functools
 import numbers
 import sys
 from typing import Any, TypeAlias
@@ -11,11 +12,21 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
 
 
+@functools.lru_cache(maxsize=256)
+def _library_of(kind: Any) -> str:
+    libraries = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((library for library in libraries if library in _FRAME_LIBRARIES), "")
+
+
+def frame_library(values: Any) -> str:
+    """The frame library that an object comes from, or "". None is imported to find out."""
+    kind: Any = type(values)
+    return _library_of(kind)
+
+
 def is_frame_like(values: Any) -> bool:
-    """Whether this is a frame or series, judged without importing any frame library."""
-    return type(values) is not np.ndarray and any(
-        base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(values).__mro__
-    )
+    """Whether this is a frame or a series."""
+    return bool(frame_library(values))
 
 
 def is_sparse(values: Any) -> bool:
@@ -39,19 +50,27 @@ def split_seconds(values: Array) -> tuple[Array, Array | None]:
     return seconds, low if low.any() else None
 
 
+def may_hold_rounded_integers(values: Array) -> bool:
+    """Whether these floats reach the size at which float64 skips integers."""
+    flat = values.ravel("K")
+    return max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) >= 2**53
+
+
 def index_of(values: Any) -> Any:
     """The index of a pandas object, or None."""
     pandas = sys.modules.get("pandas")
-    return values.index if pandas and isinstance(values, pandas.Series | pandas.DataFrame) else None
+    return (
+        values.index if pandas and isinstance(values, (pandas.Series, pandas.DataFrame)) else None
+    )
 
 
 def as_real(values: Any, name: str) -> Array:
     """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
     if type(values) is not np.ndarray:
         if is_frame_like(values):
-            from .frames import numbers_of
+            from .frames import Source, numbers_of
 
-            return numbers_of(values, name)
+            return numbers_of(Source.of(values, name), name)
         if is_sparse(values):
             raise TypeError(f"{name} cannot be sparse; pass {name}.toarray()")
         if np.ma.is_masked(values):

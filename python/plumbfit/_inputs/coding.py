@@ -1,5 +1,6 @@
 """How one column of X becomes terms of a model."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,22 +23,32 @@ CONTENTS = {
 }
 
 
-def _check_text(name: str, used: dict[str, int], partial: bool) -> None:
-    """Refuse text that is unlikely to be meant as categories, given how often each label comes.
+def _check_text(
+    name: str, values: Text, used: list[str], present: Array | None, partial: bool
+) -> None:
+    """Refuse text that is unlikely to be meant as categories, given its `used` labels.
 
     A few rows of a stream may well be all different, so a `partial` view must show many labels.
     """
-    total, advice = sum(used.values()), "give it a categorical dtype if it holds categories"
-    labels = list(used)[:100_000]
+    advice = "give it a categorical dtype if it holds categories"
+    labels = used[:100_000]
     others = not_numbers(labels)
-    mostly_numbers = 2 * sum(map(used.__getitem__, others)) < sum(map(used.__getitem__, labels))
-    if mostly_numbers or len(labels) > max(20, 2 * len(others)):
+    mostly_numbers = len(labels) > max(20, 2 * len(others))
+    if len(others) < len(labels) and not mostly_numbers:
+        rows_of = values.counts(present).__getitem__
+        mostly_numbers = 2 * sum(map(rows_of, others)) < sum(map(rows_of, labels))
+    if mostly_numbers:
         strays = f", apart from {listed([*map(repr, others)], 5)}" if others else ""
         raise ValueError(
             f"column {name!r} is text that is mostly numbers{strays}. Convert it to numbers (for "
             f"example with na_values or null_values in read_csv), or {advice}"
         )
     rows_per_label = 5 if len(used) >= 100 else 2 if len(used) >= 8 and not partial else 0
+    if not rows_per_label:
+        return
+    total = np.count_nonzero(
+        values.codes >= 0 if present is None else (values.codes >= 0) & present
+    )
     if total < rows_per_label * len(used):
         raise ValueError(
             f"column {name!r} is text that is nearly unique per row ({len(used)} values in "
@@ -63,14 +74,12 @@ class Column:
         partial: bool,
     ) -> "Column":
         if isinstance(values, Numbers):
-            return cls(name, values.kind)
-        codes = values.codes if present is None else values.codes[present]
-        gaps, *counts = np.bincount(codes + 1, minlength=len(values.labels) + 1).tolist()
-        used = {label: count for label, count in zip(values.labels, counts, strict=True) if count}
+            return plain_column(name, values.kind)
+        used = values.used(present)
         if not values.declared:
-            _check_text(name, used, partial)
-        order = () if values.labels == sorted(values.labels) else tuple(values.labels)
-        levels = (*used, None) if missing_level and gaps else tuple(used)
+            _check_text(name, values, used, present, partial)
+        order = () if values.order == sorted(values.order) else tuple(values.order)
+        levels = (*used, None) if missing_level and values.has_gaps(present) else tuple(used)
         return cls(name, "category", levels, order=order)
 
     def level_name(self, level: str | None) -> str:
@@ -120,7 +129,7 @@ class Column:
                 return values.as_text()
             if blank:
                 return replace(values, kind=self.kind)
-        examples = not_numbers(values.labels)[:1] if isinstance(values, Text) else []
+        examples = not_numbers(values.order)[:1] if isinstance(values, Text) else []
         raise ValueError(
             f"column {self.name!r} held {CONTENTS[self.kind]} when the model was fitted, but now "
             f"holds {CONTENTS[values.kind]}{''.join(f' such as {e!r}' for e in examples)}"
@@ -132,7 +141,10 @@ class Column:
         known = {level: code for code, level in enumerate(self.levels, not self.baseline)}
         unseen = -2
         new_codes = [known.get(label, unseen) for label in values.labels]
-        codes = recode(values.codes, new_codes, missing=known.get(None, -1))
+        if None not in known and new_codes == list(range(len(new_codes))):
+            codes = np.require(values.codes, np.int32, ["C", "A"])
+        else:
+            codes = recode(values.codes, new_codes, missing=known.get(None, -1))
         if unseen in new_codes:
             rows = codes == unseen if present is None else (codes == unseen) & present
             if rows.any():
@@ -141,4 +153,10 @@ class Column:
                     f"{values.labels[values.codes[rows.argmax()]]!r} at row {rows.argmax()}, which "
                     f"the model has not seen (it knows {listed([*map(repr, self.levels)])})"
                 )
-        return ("category", [codes], len(self.terms) + 1)
+        return ("category", [codes], len(self.levels[self.baseline :]) + 1)
+
+
+@functools.lru_cache(maxsize=4096)
+def plain_column(name: str, kind: Kind = "number") -> Column:
+    """A column with no levels. Making one for each column would double the time of a small fit."""
+    return Column(name, kind)

@@ -1,16 +1,16 @@
-"""One column of a pandas, Polars or PyArrow frame, as numbers or as labels."""
+"""One column of X or y, as numbers or as labels, whichever library it came from."""
 
 import datetime
 import numbers
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import Array, split_seconds
-from .labels import number_array, object_array, recode, sort_labels
+from .labels import Labels, count_codes, number_array, object_array, recode
 
 Kind = Literal["number", "time", "zoned time", "duration", "category"]
 
@@ -18,17 +18,45 @@ Kind = Literal["number", "time", "zoned time", "duration", "category"]
 SHORT_CHUNK = 4096
 
 
-@dataclass(frozen=True)
+# Neither class is frozen, as that would triple the cost of making one for each column of a frame.
+@dataclass(slots=True)
 class Text:
-    """A column of labels. A code of -1 is a missing value."""
+    """A column of labels. A code is a position in `labels`, or -1 for a missing value."""
 
     labels: list[str]
     codes: Array
     declared: bool  # The dtype says that it is categorical.
+    order: list[str]  # The labels in the order that a model gives its levels.
     kind: Kind = "category"
 
+    @classmethod
+    def of(cls, found: Labels) -> "Text":
+        if set(map(type, values := found.values.tolist())) <= {str}:
+            order = values if found.ordered else sorted(values)
+            return cls(values, found.codes, found.declared, order)
+        found = found.sorted()
+        names = [_label(value) for value in found.values]
+        labels, codes = list(dict.fromkeys(names)), found.codes
+        if len(labels) < len(names):
+            codes = recode(codes, number_array(names, "X").codes)
+        return cls(labels, codes, found.declared, labels)
 
-@dataclass(frozen=True)
+    def counts(self, present: Array | None) -> dict[str, int]:
+        """How many present rows have each label."""
+        counts = count_codes(self.codes, len(self.labels), present).tolist()
+        return dict(zip(self.labels, counts, strict=True))
+
+    def used(self, present: Array | None) -> list[str]:
+        """The labels of the present rows, in order."""
+        if present is None and not self.declared:
+            return self.order
+        return [*filter(self.counts(present).get, self.order)]
+
+    def has_gaps(self, present: Array | None = None) -> bool:
+        return bool((self.codes if present is None else self.codes[present]).min(initial=0) < 0)
+
+
+@dataclass(slots=True)
 class Numbers:
     """A column of numbers, in the pieces in which the frame stores it."""
 
@@ -40,8 +68,7 @@ class Numbers:
         return self.pieces[0] if len(self.pieces) == 1 else np.concatenate(self.pieces)
 
     def as_text(self) -> Text:
-        values, codes = sort_labels(*number_array(self.whole(), "X"))
-        return Text([_label(value) for value in values], codes, declared=True)
+        return Text.of(number_array(self.whole(), "X")._replace(declared=True))
 
 
 def _label(value: Any) -> str:
@@ -57,6 +84,9 @@ def _label(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.date) else str(value)
 
 
+_MAY_BE_NUMBER = re.compile(r"\d|inf|nan", re.IGNORECASE)
+
+
 def not_numbers(labels: list[str]) -> list[str]:
     """The labels that do not read as a number."""
 
@@ -67,95 +97,16 @@ def not_numbers(labels: list[str]) -> list[str]:
             return False
         return "_" not in label
 
-    return [label for label in labels if not reads(label)]
+    # Searching first saves an exception for each ordinary word.
+    return [label for label in labels if not (_MAY_BE_NUMBER.search(label) and reads(label))]
 
 
-def _normalized(series: Any) -> Any:
-    """The series in a form that narwhals can work on."""
-    native = series.to_native()
-    if series.implementation.is_pandas():
-        if hasattr(native.dtype, "pyarrow_dtype"):
-            import pyarrow
-
-            native = pyarrow.chunked_array(pyarrow.array(native.array))
-            return _normalized(nw.from_native(native, series_only=True).alias(series.name))
-        if hasattr(native.array, "to_dense") or hasattr(native.array, "to_timestamp"):
-            dense = (
-                native.sparse.to_dense()
-                if hasattr(native.array, "to_dense")
-                else native.dt.start_time
-            )
-            return nw.from_native(dense, series_only=True)
-    elif series.implementation.is_pyarrow() and "string_view" in str(native.type):
-        import pyarrow
-
-        def plain(chunk: Any) -> Any:
-            if isinstance(chunk, pyarrow.DictionaryArray):
-                return pyarrow.DictionaryArray.from_arrays(chunk.indices, plain(chunk.dictionary))
-            return chunk.cast(pyarrow.large_string())
-
-        if not series.dtype.is_nested():
-            chunks = [plain(chunk) for chunk in native.chunks or [native.combine_chunks()]]
-            return nw.from_native(pyarrow.chunked_array(chunks), series_only=True).alias(
-                series.name
-            )
-    return series
+def not_usable(name: Any, dtype: Any) -> ValueError:
+    return ValueError(f"column {name!r} has dtype {dtype}, not numbers")
 
 
-def _is_categorical(series: Any) -> bool:
-    return series.dtype == nw.Categorical or series.dtype == nw.Enum
-
-
-def _number(series: Any) -> tuple[Array, Array]:
-    """The distinct values in any order, and each row's code."""
-    native = series.to_native()
-    if series.dtype.is_numeric() and series.null_count() == 0 and series.dtype != nw.Int128:
-        return number_array(series.to_numpy(), series.name)
-    if series.implementation.is_pandas_like():
-        codes, labels = native.factorize()
-        return np.asarray(labels), codes.astype(np.int32)
-    if _is_categorical(series) and series.implementation.is_pyarrow():
-        return _number(nw.from_native(native.cast(native.type.value_type), series_only=True))
-    if series.dtype in (nw.Datetime, nw.Duration):
-        return number_array(series.to_numpy(), series.name)
-    if series.dtype != nw.String and not _is_categorical(series):
-        values = [tuple(v.values()) if isinstance(v, dict) else v for v in series.to_list()]
-        return number_array(values, series.name)
-    series = series.cast(nw.String) if _is_categorical(series) else series
-    distinct = series.drop_nulls().unique().to_list()
-    if not distinct:
-        return object_array([]), np.full(len(series), -1, np.int32)
-    codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
-    return object_array(distinct), codes.to_numpy()
-
-
-def _declared_levels(series: Any) -> list[str]:
-    """The levels that the dtype lists, in its order. Polars' Categorical lists none of its own."""
-    if series.dtype == nw.Enum:
-        return [*map(_label, series.dtype.categories)]
-    if series.dtype == nw.Categorical and not series.implementation.is_polars():
-        return [*map(_label, series.cat.get_categories().to_list())]
-    return []
-
-
-def number_series(series: Any) -> tuple[Array, Array]:
-    """The distinct values in the dtype's order or else sorted, and each row's code."""
-    series = _normalized(series)
-    try:
-        values, codes = sort_labels(*_number(series))
-    except TypeError as error:
-        raise ValueError(
-            f"column {series.name!r} holds neither numbers nor labels: {error}"
-        ) from None
-    if ranks := {label: rank for rank, label in enumerate(_declared_levels(series))}:
-        order = np.argsort(
-            [ranks.get(_label(value), len(ranks)) for value in values], kind="stable"
-        )
-        values, codes = values[order], recode(codes, np.argsort(order))
-    return values, codes
-
-
-def _times(values: Array, zoned: bool) -> Numbers:
+def from_times(values: Array, zoned: bool = False) -> Numbers:
+    """A column of datetime64 or timedelta64."""
     high, low = split_seconds(values)
     kind: Kind = "duration" if values.dtype.kind == "m" else "zoned time" if zoned else "time"
     return Numbers([high], kind, low)
@@ -163,9 +114,6 @@ def _times(values: Array, zoned: bool) -> Numbers:
 
 def _from_objects(values: Array, codes: Array) -> Numbers | None:
     """Numbers or times that a column of Python objects holds."""
-
-    if values.dtype.kind in "Mm":  # Older pandas gives the distinct objects a dtype.
-        return _times(np.append(values, values.dtype.type("NaT")).take(codes), False)
 
     def all_are(kind: Any) -> bool:
         return all(isinstance(value, kind) for value in values)
@@ -179,53 +127,11 @@ def _from_objects(values: Array, codes: Array) -> Numbers | None:
             [v.astimezone(datetime.timezone.utc).replace(tzinfo=None) for v in values]
         )
     dtype = "datetime64[us]" if all_are(datetime.date) else "timedelta64[us]"
-    return _times(np.append(values, "NaT").astype(dtype).take(codes), zoned)
+    return from_times(np.append(values, "NaT").astype(dtype).take(codes), zoned)
 
 
-def _labelled(series: Any) -> Numbers | Text:
-    (values, codes), declared = number_series(series), _is_categorical(series)
-    if not declared and (converted := _from_objects(values, codes)):
+def from_labels(found: Labels) -> Numbers | Text:
+    """A column whose dtype is not numeric. Python objects may still be numbers or times."""
+    if not found.declared and (converted := _from_objects(found.values, found.codes)):
         return converted
-    seen = [_label(value) for value in values]
-    positions = {
-        label: i for i, label in enumerate(dict.fromkeys([*_declared_levels(series), *seen]))
-    }
-    if list(positions) != seen:
-        codes = recode(codes, [positions[label] for label in seen])
-    return Text(list(positions), codes, declared)
-
-
-def _numbers(series: Any) -> list[Array]:
-    """A numeric column, as views where it has no nulls. `to_numpy` would join one in chunks."""
-    native, dtype = series.to_native(), series.dtype
-    if series.null_count() or dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        if series.implementation.is_pyarrow():
-            values = native.cast("float64", safe=False).to_numpy()
-        else:
-            values = series.cast(nw.Float64).to_numpy()
-        # The width tells how the values were rounded, and so which columns are dependent.
-        return [values.astype(str(dtype).lower() if dtype.is_float() else np.float64, copy=False)]
-    if series.implementation.is_pandas_like():
-        return [series.to_numpy()]
-    chunks = native.chunks if series.implementation.is_pyarrow() else native.get_chunks()
-    if 0 < len(chunks) <= max(1, len(native) // SHORT_CHUNK):
-        return [np.asarray(chunk) for chunk in chunks]
-    return [series.to_numpy()]
-
-
-def read_column(series: Any) -> Numbers | Text:
-    native = series.to_native()
-    if not isinstance(getattr(native, "dtype", None), np.dtype):
-        native = (series := _normalized(series)).to_native()
-    if isinstance(getattr(native, "dtype", None), np.dtype) and native.dtype.kind in "fiub":
-        values = native.to_numpy()
-        return Numbers([values if values.dtype.itemsize <= 8 else values.astype(np.float64)])
-    dtype = series.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return Numbers(_numbers(series))
-    if dtype in (nw.Datetime, nw.Date, nw.Duration):
-        return _times(series.to_numpy(), bool(getattr(dtype, "time_zone", None)))
-    described = str(native.dtype if hasattr(native, "dtype") else native.type)
-    if dtype.is_nested() or dtype in (nw.Time, nw.Binary) or described.startswith("complex"):
-        raise ValueError(f"column {series.name!r} has dtype {described}, not numbers")
-    return _labelled(series)
+    return Text.of(found)

@@ -12,14 +12,14 @@ from .. import _plumbfit
 from ..exceptions import NotFiniteError
 from .arrays import Array, as_targets, as_weights, check_aligned, is_frame_like, is_sparse
 from .features import INFINITE, Features, Table, listed, matrix_table, read_features
-from .frames import wrap
+from .frames import Source, numbers_of
 from .schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
 
 
 def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+    if not isinstance(value, (str, bool, np.bool_)) or value not in choices:
         raise ValueError(f"{name} must be one of {listed([*map(repr, choices)])}, not {value!r}")
 
 
@@ -49,11 +49,14 @@ def training_means(table: Table, weights: Array | None, terms: Sequence[str]) ->
     return tuple(means)
 
 
-def _target_names(y: Any, count: int) -> tuple[str, ...]:
+def _read_targets(y: Any) -> tuple[Array, tuple[str, ...]]:
+    """y as an array of shape (n,) or (n, targets), and the name of each target."""
     if is_frame_like(y):
-        names = getattr(wrapped := wrap(y, "y"), "columns", None) or [wrapped.name or "y"]
-        return tuple(map(str, names))
-    return default_target_names(count)
+        source = Source.of(y, "y")
+        names = [source.own_name or "y"] if source.names is None else source.names
+        return numbers_of(source, "y"), tuple(map(str, names))
+    targets = as_targets(y, "y")
+    return targets, default_target_names(targets.shape[1] if targets.ndim == 2 else 1)
 
 
 def default_target_names(count: int) -> tuple[str, ...]:
@@ -181,8 +184,7 @@ def prepare(
         features = schema.read(X, owner, fitting=stream, allow_1d=allow_1d)
     if not (stream and features.width):
         check_size(features)
-    targets = as_targets(y, "y")
-    names = _target_names(y, targets.shape[1] if targets.ndim == 2 else 1)
+    targets, names = _read_targets(y)
     if names != target_names and len(set(names)) > 1 and sorted(names) == sorted(target_names):
         targets, names = targets[:, [*map(names.index, target_names)]], target_names
     if len(targets) != features.rows:
@@ -193,7 +195,7 @@ def prepare(
     check_aligned(X=X, y=y, sample_weight=sample_weight)
     if missing != "raise":
         weights, dropped = _drop(features, targets, weights, missing, drop_infinite, stream)
-    present = None if weights is None or not features.columns else weights != 0
+    present = None if weights is None or features.is_numeric else weights != 0
     learning = schema is None
     if schema is None:
         schema = Schema.learn(features, present, missing_level=missing == "mean", partial=stream)

@@ -1,17 +1,16 @@
 """X as it was passed, read but not yet coded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .. import _plumbfit
 from ..exceptions import NotFiniteError
 from .arrays import Array, as_real, is_dask, is_frame_like, is_sparse
-from .columns import Numbers, Text, read_column
-from .frames import as_matrix, wrap
+from .columns import Numbers, Text
+from .frames import Source
 
 Table: TypeAlias = "Array | _plumbfit.Table"
 Block: TypeAlias = tuple[str, list[Array], int]
@@ -29,6 +28,10 @@ def number_block(column: Numbers) -> Block:
     if column.low is not None:
         return ("split", [column.whole(), column.low], 0)
     return ("dense" if len(column.pieces) == 1 else "pieces", column.pieces, 0)
+
+
+def _gap_block(column: Any) -> Block:
+    return ("category", [np.minimum(column.codes, 0, dtype=np.int32)], 2)
 
 
 def matrix_table(matrix: Any, fill: Sequence[float] | None = None) -> Table:
@@ -57,6 +60,10 @@ class Features:
     matrix: Any = None
     columns: Sequence[Numbers | Text] = ()
     names: Sequence[Any] | None = None
+    is_numeric: bool = field(init=False)  # No column holds labels or times.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "is_numeric", {c.kind for c in self.columns} <= {"number"})
 
     @property
     def width(self) -> int:
@@ -64,7 +71,9 @@ class Features:
 
     @property
     def lacks_labels(self) -> bool:
-        return any(isinstance(c, Text) and c.codes.min(initial=0) < 0 for c in self.columns)
+        return not self.is_numeric and any(
+            isinstance(c, Text) and c.has_gaps() for c in self.columns
+        )
 
     def describe(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
@@ -73,12 +82,11 @@ class Features:
         """A column for each of X's, with NaN where that is missing."""
         if self.matrix is not None:
             return matrix_table(self.matrix)
-        blank = np.array([0, np.nan], np.float32)
-        columns = [
-            Numbers([blank.take((c.codes < 0).view(np.uint8))]) if isinstance(c, Text) else c
-            for c in self.columns
-        ]
-        return _plumbfit.Table(self.rows, [number_block(column) for column in columns])
+        return _plumbfit.Table(self.rows, self.number_blocks())
+
+    def number_blocks(self) -> list[Block]:
+        """The columns for the core, with labels as 0, or as NaN where they are missing."""
+        return [number_block(c) if type(c) is Numbers else _gap_block(c) for c in self.columns]
 
     def complete_rows(self) -> Array:
         return _plumbfit.flag_rows(self.gaps(), None)[0] == 0
@@ -103,13 +111,38 @@ class Features:
         return NotFiniteError(message, name, row, column)
 
 
-def _select(frame: Any, wanted: Sequence[str], allow_extra: bool) -> Any:
-    positions = {str(name): position for position, name in enumerate(frame.columns)}
+def _names_as_text(names: Sequence[Any]) -> list[str]:
+    texts = [*map(str, names)]
+    if len(set(texts)) < len(texts):
+        name = next(text for text in texts if texts.count(text) > 1)
+        raise ValueError(f"the names of X's columns must be unique, but {name!r} comes twice")
+    return texts
+
+
+def _select(frame: Source, wanted: Sequence[str], allow_extra: bool) -> Source:
+    positions = {name: j for j, name in enumerate(_names_as_text(frame.names or ()))}
     if absent := [repr(name) for name in wanted if name not in positions]:
         raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
     if not allow_extra and (extra := sorted(map(repr, positions.keys() - set(wanted)))):
         raise ValueError(f"X has columns that the earlier rows did not: {listed(extra)}")
-    return frame[:, [positions[name] for name in wanted]]
+    return frame.select([positions[name] for name in wanted])
+
+
+def _read_frame(frame: Source, wanted: Sequence[str] | None, fitting: bool) -> Features:
+    if wanted is None:
+        _names_as_text(frame.names or ())
+    elif frame.names != wanted:
+        frame = _select(frame, wanted, allow_extra=not fitting)
+    if (matrix := frame.reader.as_matrix(frame.values, fitting)) is not None:
+        return Features(len(matrix), matrix, names=frame.names)
+    return Features(len(frame.values), columns=frame.columns("X"), names=frame.names)
+
+
+def _read_series(series: Source, wanted: Sequence[str] | None) -> Features:
+    [(_, name)] = series.named_series(wanted[0] if wanted else "x")
+    if wanted is not None and (absent := [repr(other) for other in wanted if other != str(name)]):
+        raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
+    return Features(len(series.values), columns=series.columns(name), names=[name])
 
 
 def read_features(
@@ -120,18 +153,11 @@ def read_features(
     if is_dask(X):
         raise TypeError("X is a Dask collection; use plumbfit.distributed.fit, or call .compute()")
     if is_frame_like(X):
-        frame = wrap(X, "X")
-        if isinstance(frame, nw.Series) and allow_1d:
-            frame = frame.alias(frame.name or (wanted or ["x"])[0]).to_frame()
-        if isinstance(frame, nw.DataFrame):
-            names = frame.columns
-            if wanted is not None and names != wanted:
-                frame = _select(frame, wanted, allow_extra=not fitting)
-                names = frame.columns
-            if (matrix := as_matrix(frame, fitting)) is not None:
-                return Features(len(frame), matrix, names=names)
-            columns = [read_column(series) for series in frame.iter_columns()]
-            return Features(len(frame), columns=columns, names=names)
+        source = Source.of(X, "X")
+        if source.names is not None:
+            return _read_frame(source, wanted, fitting)
+        if allow_1d:
+            return _read_series(source, wanted)
     matrix = X if is_sparse(X) else as_real(X, "X")
     if matrix.ndim == 1 and allow_1d:
         matrix = matrix.reshape(-1, 1)

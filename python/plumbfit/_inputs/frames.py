@@ -1,108 +1,126 @@
-"""Whole pandas, Polars and PyArrow objects, read and made through narwhals."""
+"""Whole pandas, Polars and PyArrow objects.
 
-import sys
-from typing import Any
+They are read through each library's own API, since wrapping one in narwhals takes longer than a
+small fit. narwhals makes the frames that plumbfit returns.
+"""
+
+import functools
+import importlib
+from typing import Any, NamedTuple, Protocol, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import Array
-from .columns import SHORT_CHUNK, Text, not_numbers, number_series, read_column
-from .labels import number_array, sort_labels
+from .arrays import Array, frame_library
+from .columns import Numbers, Text, not_numbers
+from .labels import Labels, number_array
 
-# A frame of up to this many values costs less to copy than to hand over a column at a time.
-_SMALL_FRAME = 1 << 16
-# By their names in Polars and Arrow.
-_PLAIN_DTYPES = {
-    name: np.dtype(np.float32 if name == "float" else name)
-    for name in ["float", "double", "float32", "float64"]
-    + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-}
+
+class Reader(Protocol):
+    """What each of the `from_*` modules provides."""
+
+    def native(self, values: Any) -> Any:
+        """The values as the library's frame or series, or None if they are neither."""
+
+    def names(self, values: Any) -> list[Any] | None:
+        """The names of a frame's columns, or None for a series."""
+
+    def select(self, frame: Any, positions: list[int]) -> Any:
+        """A frame of these columns."""
+
+    def series_of(self, frame: Any) -> list[Any]:
+        """The columns of a frame."""
+
+    def as_matrix(self, frame: Any, fitting: bool) -> Array | None:
+        """A frame of plain numbers as one array, if that is exact, and free or cheap."""
+
+    def read(self, series: Any, name: Any) -> Numbers | Text:
+        """A column of X or y."""
+
+    def number(self, series: Any, name: Any) -> Labels:
+        """A column as labels, whatever its dtype."""
+
+
+_READER_MODULES = {"pandas": "from_pandas", "polars": "from_polars", "pyarrow": "from_arrow"}
+
+
+@functools.cache
+def reader_for(library: str) -> Reader:
+    """The module for a library. It is imported on first use, as it imports that library."""
+    return cast(Reader, importlib.import_module(f".{_READER_MODULES[library]}", __package__))
+
+
+class Source(NamedTuple):
+    """A frame or a series, with the reader for its library."""
+
+    reader: Reader
+    values: Any
+    names: list[Any] | None  # None for a series.
+
+    @classmethod
+    def of(cls, values: Any, name: str) -> "Source":
+        if (library := frame_library(values)) == "narwhals":
+            inner = values.to_native() if hasattr(values, "to_native") else None
+            if frame_library(inner) in _READER_MODULES:
+                return cls.of(inner, name)
+            if hasattr(values, "to_arrow"):
+                return cls.of(values.to_arrow(), name)
+        elif (native := (reader := reader_for(library)).native(values)) is not None:
+            return cls(reader, native, reader.names(native))
+        advice = "; call .collect() first" if hasattr(values, "collect") else ""
+        raise TypeError(f"{name} cannot be a {type(values).__name__}{advice}")
+
+    @property
+    def own_name(self) -> Any:
+        """The name of a series, or None."""
+        name = getattr(self.values, "name", None)
+        return None if isinstance(name, str) and not name else name
+
+    def named_series(self, default: str) -> list[tuple[Any, Any]]:
+        """Each series and its name, which is `default` if it has none."""
+        if self.names is None:
+            return [(self.values, default if self.own_name is None else self.own_name)]
+        return list(zip(self.reader.series_of(self.values), self.names, strict=True))
+
+    def columns(self, default: str) -> list[Numbers | Text]:
+        read = self.reader.read
+        return [read(series, name) for series, name in self.named_series(default)]
+
+    def select(self, positions: list[int]) -> "Source":
+        names = self.names or []
+        return Source(
+            self.reader, self.reader.select(self.values, positions), [names[j] for j in positions]
+        )
 
 
 def wrap(values: Any, name: str) -> Any:
     """The narwhals frame or series for a native one."""
-    pandas, pyarrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
-    if pyarrow and isinstance(values, pyarrow.Array):
-        values = pyarrow.chunked_array([values])
-    elif pyarrow and isinstance(values, pyarrow.RecordBatch):
-        values = pyarrow.Table.from_batches([values])
-    elif pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
-        values = pandas.Series(list(values) if isinstance(values, pandas.MultiIndex) else values)
-    wrapped = nw.from_native(values, allow_series=True, pass_through=True)
-    if not isinstance(wrapped, nw.DataFrame | nw.Series):
-        advice = "; call .collect() first" if isinstance(wrapped, nw.LazyFrame) else ""
-        raise TypeError(f"{name} cannot be a {type(values).__name__}{advice}")
-    return wrapped
+    return nw.from_native(Source.of(values, name).values, allow_series=True)
 
 
-def _numpy_dtypes(frame: Any) -> set[Any]:
-    """The distinct dtypes of the columns, with object for any that NumPy has no plain match for."""
-    native = frame.to_native()
-    if frame.implementation.is_pandas():
-        return {d if isinstance(d, np.dtype) else np.dtype(object) for d in set(native.dtypes)}
-    dtypes = native.dtypes if frame.implementation.is_polars() else native.schema.types
-    return {_PLAIN_DTYPES.get(str(dtype).lower(), np.dtype(object)) for dtype in set(dtypes)}
-
-
-def as_matrix(frame: Any, fitting: bool) -> Array | None:
-    """A frame of plain numbers as one array, if that is free or cheap.
-
-    A fit must know which columns were rounded to float32, so it merges those with no others.
-    """
-    native, (rows, columns), library = frame.to_native(), frame.shape, frame.implementation
-    small = rows <= SHORT_CHUNK or rows * columns <= _SMALL_FRAME
-    if not columns or not (
-        library.is_pandas() or (small and (library.is_polars() or library.is_pyarrow()))
-    ):
-        return None
-    dtypes = _numpy_dtypes(frame)
-    if not dtypes <= set(_PLAIN_DTYPES.values()):
-        return None
-    if fitting and len(dtypes) > 1 and np.dtype(np.float32) in dtypes:
-        return None
-    if not small:
-        # pandas gives a view if the columns lie in one block, which its first row tells.
-        first = native.iloc[:1]
-        return native.to_numpy() if np.shares_memory(first.to_numpy(), first.to_numpy()) else None
-    matrix = (
-        np.array([c.to_numpy() for c in native.columns]).T
-        if library.is_pyarrow()
-        else native.to_numpy()
-    )
-    if len(dtypes) > 1 and not (np.abs(matrix) < 2**53).all(where=matrix == matrix):
-        return None  # Integers this large would be rounded.
-    # Polars turns small integers with nulls into float32, but they have not been rounded.
-    return matrix if matrix.dtype in dtypes else matrix.astype(np.float64, copy=False)
-
-
-def numbers_of(values: Any, name: str) -> Array:
+def numbers_of(source: Source, name: str) -> Array:
     """A series or frame of numbers as one array."""
-    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype == np.float64:
-        return np.asarray(values)
-    wrapped = wrap(values, name)
-    flat = isinstance(wrapped, nw.Series)
     arrays = []
-    for series in [wrapped] if flat else wrapped.iter_columns():
-        column = read_column(series)
+    for j, column in enumerate(source.columns(name)):
         if isinstance(column, Text):
-            where = name if flat else f"column {series.name!r} of {name}"
-            example = next(iter(not_numbers(column.labels) or column.labels), "")
+            where = name if source.names is None else f"column {source.names[j]!r} of {name}"
+            example = next(iter(not_numbers(column.order) or column.order), "")
             raise ValueError(f"{where} must hold numbers, but holds text such as {example!r}")
         arrays.append(column.whole())
-    return arrays[0] if flat else np.array(arrays).reshape(len(arrays), len(wrapped)).T
+    if source.names is None:
+        return arrays[0]
+    return np.array(arrays).reshape(len(arrays), len(source.values)).T
 
 
-def labels_of(values: Any, name: str) -> tuple[Array, Array]:
-    """The ordered distinct labels and each row's code. A frame's rows become tuples."""
+def labels_of(values: Any, name: str) -> Labels:
+    """The labels of a series. A frame's rows become tuples."""
+    source = Source.of(values, name)
+    if len(series := source.named_series(name)) == 1:
+        return source.reader.number(*series[0])
     wrapped = wrap(values, name)
-    if isinstance(wrapped, nw.Series):
-        return number_series(wrapped)
-    if wrapped.shape[1] == 1:
-        return number_series(wrapped[:, 0])
     blank = np.any([series.is_null().to_numpy() for series in wrapped.iter_columns()], axis=0)
     rows = [None if gap else row for row, gap in zip(wrapped.iter_rows(), blank, strict=True)]
-    return sort_labels(*number_array(rows, name))
+    return number_array(rows, name)
 
 
 def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:

@@ -1,11 +1,46 @@
 """Numbering the labels of groups, clusters and categories."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _plumbfit
 from .arrays import Array, is_frame_like
+
+# This many rows tell whether a column of objects repeats a few of them.
+_SAMPLE = 2048
+# NumPy widens codes before it indexes with them. For this many, the copy stays in the cache.
+_BATCH = 1 << 14
+
+
+class Labels(NamedTuple):
+    """The distinct labels of a column, and each row's position among them, or -1 for a gap."""
+
+    values: Array
+    codes: Array  # Of any signed integer dtype.
+    declared: bool = False  # The dtype is categorical. It may list labels that no row has.
+    ordered: bool = False  # `values` are in their final order; otherwise in any.
+
+    def select(self, positions: Any) -> "Labels":
+        """Only the labels at these positions, in that order. The others become gaps."""
+        ranks = np.full(len(self.values), -1)
+        ranks[positions] = np.arange(len(positions))
+        return self._replace(values=self.values[positions], codes=recode(self.codes, ranks))
+
+    def sorted(self) -> "Labels":
+        if self.ordered:
+            return self
+        values = self.values
+        try:
+            order = np.argsort(values)
+        except (TypeError, ValueError):
+            order = np.array(sorted(range(len(values)), key=lambda i: _mixed_key(values[i])))
+        return self.select(order)._replace(ordered=True)
+
+
+def _mixed_key(label: Any) -> tuple[str, str]:
+    return type(label).__name__, str(label)
 
 
 def object_array(values: Any) -> Array:
@@ -15,48 +50,99 @@ def object_array(values: Any) -> Array:
 
 def recode(codes: Array, new_codes: Any, missing: int = -1) -> Array:
     """Replace code i by new_codes[i], and -1, which marks a missing label, by `missing`."""
-    return np.append(np.asarray(new_codes, dtype=np.int32), np.int32(missing)).take(codes)
+    table = np.empty(len(new_codes) + 1, np.int32)
+    table[:-1], table[-1] = new_codes, missing
+    if len(codes) <= _BATCH:
+        return table.take(codes, mode="wrap")
+    result = np.empty(len(codes), np.int32)
+    for start in range(0, len(codes), _BATCH):
+        rows = slice(start, start + _BATCH)
+        table.take(codes[rows], out=result[rows], mode="wrap")
+    return result
 
 
-def _is_missing(label: Any) -> bool:
+def count_codes(codes: Array, size: int, present: Array | None = None) -> Array:
+    """How many present rows have each of `size` codes."""
+    codes, counts = codes if present is None else codes[present], np.zeros(size + 1, np.intp)
+    batch = max(_BATCH, size)
+    for start in range(0, len(codes), batch):
+        shifted = np.add(codes[start : start + batch], 1, dtype=np.intp)
+        counts += np.bincount(shifted, minlength=size + 1)
+    return counts[1:]
+
+
+def is_missing(label: Any) -> bool:
     # NaN and NaT differ from themselves; pandas.NA refuses to say.
     return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
 
-def number_array(values: Any, name: str) -> tuple[Array, Array]:
-    """The distinct labels in any order, and each row's code."""
+def without_gaps(found: Labels) -> Labels:
+    """The labels, less those that stand for a missing value."""
+    values = found.values
+    if values.dtype != object:
+        present = np.flatnonzero(values == values).tolist()
+    else:
+        present = [i for i, v in enumerate(values.tolist()) if type(v) is str or not is_missing(v)]
+    return found if len(present) == len(values) else found.select(present)
+
+
+def number_bytes(values: Array) -> tuple[Array, Array]:
+    """Number values by their bytes. Returns each row's code, and the first row of each code."""
+    values = np.ascontiguousarray(values)
+    return _plumbfit.number_labels(values.view(np.uint8), values.dtype.itemsize)
+
+
+def number_list(labels: list[Any]) -> Labels:
+    """Number objects by equality."""
+    positions = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    codes = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
+    return without_gaps(Labels(object_array(positions), codes))
+
+
+def _number_by_equality(objects: Array) -> Labels:
+    return number_list(objects.tolist())
+
+
+def _number_by_identity(objects: Array) -> tuple[Array, Array]:
+    # The bytes of an array of objects are their addresses.
+    return number_bytes(np.frombuffer(objects.tobytes(), np.uintp))
+
+
+def number_objects(
+    objects: Array, by_equality: Callable[[Array], Labels] = _number_by_equality
+) -> Labels:
+    """Number Python objects.
+
+    Readers of files reuse one object for each repeated string, and telling objects apart by
+    address is several times as fast as hashing them. Only the distinct ones are then compared.
+    """
+    codes, first_rows = _number_by_identity(objects[:_SAMPLE])
+    if 2 * len(first_rows) > len(codes):
+        return by_equality(objects)
+    if len(objects) > _SAMPLE:
+        codes, first_rows = _number_by_identity(objects)
+    compare = by_equality if len(first_rows) > _SAMPLE else _number_by_equality
+    distinct = compare(objects[first_rows])
+    if len(distinct.values) < len(first_rows):
+        codes = recode(codes, distinct.codes)
+    return Labels(distinct.values, codes)
+
+
+def number_array(values: Any, name: str) -> Labels:
+    """The labels of a list or an array."""
     if np.ma.is_masked(values):
         values = values.tolist()
     array = object_array(values) if isinstance(values, list | tuple) else np.asarray(values)
     if array.ndim != 1:
         raise ValueError(f"{name} must have 1 dimension, but has shape {array.shape}")
     if array.dtype.kind in "OT" or array.dtype.itemsize == 0:
-        labels = array.tolist()
-        positions = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-        codes = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
-        return object_array(positions), codes
+        return number_objects(array.astype(object, copy=False))
     if array.dtype.kind == "f":
         # Labels are compared by their bytes, in which 0.0 and -0.0 differ.
         array = array + 0.0 if array.dtype.itemsize <= 8 else array.astype(np.float64) + 0.0
-    array = np.ascontiguousarray(array)
-    codes, first_rows = _plumbfit.number_labels(array.view(np.uint8), array.dtype.itemsize)
-    return array[first_rows], codes
-
-
-def sort_labels(labels: Array, codes: Array) -> tuple[Array, Array]:
-    """Sort the distinct labels, leaving out those that stand for a missing value."""
-    if labels.dtype == object:
-        present = [code for code, label in enumerate(labels) if not _is_missing(label)]
-        try:
-            present.sort(key=labels.__getitem__)
-        except TypeError:
-            present.sort(key=lambda code: (type(labels[code]).__name__, str(labels[code])))
-        order = np.array(present, dtype=np.intp)
-    else:
-        order = np.argsort(labels)[: np.count_nonzero(labels == labels)]
-    ranks = np.full(len(labels), -1)
-    ranks[order] = np.arange(len(order))
-    return labels[order], recode(codes, ranks)
+    codes, first_rows = number_bytes(array)
+    found = Labels(array[first_rows], codes)
+    return without_gaps(found) if array.dtype.kind in "fcMm" else found
 
 
 def number_labels(values: Any, name: str, rows: int, present: Array | None) -> tuple[Array, Array]:
@@ -64,9 +150,12 @@ def number_labels(values: Any, name: str, rows: int, present: Array | None) -> t
     if is_frame_like(values):
         from .frames import labels_of
 
-        labels, codes = labels_of(values, name)
+        found = labels_of(values, name).sorted()
     else:
-        labels, codes = sort_labels(*number_array(values, name))
+        found = number_array(values, name).sorted()
+    if found.declared:
+        found = found.select(np.flatnonzero(count_codes(found.codes, len(found.values))))
+    labels, codes = found.values, found.codes.astype(np.int32, copy=False)
     if len(codes) != rows:
         raise ValueError(f"X has {rows} rows, but {name} has {len(codes)}")
     unlabelled = codes < 0 if present is None else (codes < 0) & present

@@ -1,12 +1,13 @@
 """The columns that a model takes. They are learned at the fit and kept for prediction."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _plumbfit
 from .arrays import Array
-from .coding import Column, Combination
+from .coding import Column, Combination, plain_column
 from .columns import Numbers, Text
 from .features import Features, Table, listed, matrix_table, read_features
 
@@ -36,11 +37,13 @@ class Schema:
         """Find each column's kind, and each category's levels among the present rows."""
         if features.names is None:
             return cls(features.width)
-        names = [str(name) for name in features.names]
-        pairs = zip(names, features.columns, strict=False)
+        names = tuple(map(str, features.names))
+        text_names = all(issubclass(kind, str) for kind in set(map(type, features.names)))
+        if features.is_numeric:
+            return _numeric_schema(names, text_names)
+        pairs = zip(names, features.columns, strict=True)
         columns = [Column.learn(*pair, present, missing_level, partial) for pair in pairs]
-        text_names = all(isinstance(name, str) for name in features.names)
-        return cls(len(names), tuple(columns or map(Column, names)), text_names)
+        return cls(len(names), tuple(columns), text_names)
 
     @property
     def names(self) -> list[str] | None:
@@ -57,6 +60,8 @@ class Schema:
 
     def for_intercept(self, intercept: bool) -> "Schema":
         """Without an intercept, the first category keeps all its levels to stand in for one."""
+        if self.is_numeric:
+            return self
         first = next((column for column in self.columns if column.kind == "category"), None)
         if first is None or first.baseline == intercept:
             return self
@@ -119,5 +124,13 @@ class Schema:
             raise ValueError("X must be a frame, since the model has categorical columns")
         if features.matrix is not None and (self.is_numeric or features.names is None):
             return matrix_table(features.matrix, self.fill)
+        if self.is_numeric and features.is_numeric:
+            return _plumbfit.Table(features.rows, features.number_blocks(), self.fill)
         pairs = zip(self._named_columns(features), self._conformed(features), strict=True)
         return _plumbfit.Table(features.rows, [c.block(v, present) for c, v in pairs], self.fill)
+
+
+@functools.lru_cache(maxsize=16)
+def _numeric_schema(names: tuple[str, ...], text_names: bool) -> Schema:
+    """Small frames are often fitted many times over, and this costs as much as the fit."""
+    return Schema(len(names), tuple(map(plain_column, names)), text_names)
