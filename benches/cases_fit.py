@@ -1,5 +1,6 @@
 """Fitting and predicting, through every kind of input."""
 
+import functools
 import subprocess
 import sys
 
@@ -7,8 +8,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import statsmodels.api as sm
-from harness import OURS, Race, case, installed, known, noise, paired_weights
+from generated import GRID, columns, errors, known, noise, paired_weights
+from harness import OURS, Race, case, installed
+from rivals import FAST, fitter
 from scipy import sparse
 from sklearn import linear_model, metrics
 from sklearn.compose import make_column_transformer
@@ -20,7 +22,6 @@ import plumbfit
 from plumbfit import LinearRegression
 
 SKLEARN = ["scikit-learn"]
-EVERY_RIVAL = ["scikit-learn", "Ridge", "statsmodels", "intelex", "polars-ds"]
 
 
 def named(X):
@@ -32,8 +33,8 @@ FORMS = {
     "Fortran order": np.asfortranarray,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "float32": lambda X: X.astype(np.float32),
-    "int64": lambda X: (1024 * X).astype(np.int64),
-    "int16": lambda X: (1024 * X).astype(np.int16),
+    "int64": lambda X: (GRID * X).astype(np.int64),
+    "int16": lambda X: (GRID * X).astype(np.int16),
     "pandas": lambda X: pd.DataFrame(named(X)),
     "pandas, mixed dtypes": lambda X: pd.DataFrame(named(X)).astype({"x0": np.float32}),
     "Polars": lambda X: pl.DataFrame(named(X)),
@@ -41,46 +42,33 @@ FORMS = {
 }
 
 
-def polars_ds():
-    from polars_ds.linear_models import LR
-
-    return LR
-
-
-def intelex():
-    from sklearnex.linear_model import LinearRegression
-
-    return LinearRegression
-
-
-def fit(rows, features, form="C order", weighted=False, rivals=SKLEARN, dependent=False, **options):
+def fit(rows, features, form="C order", weighted=False, dependent=False, **options):
     X, y, coef = known(rows, features, **options)
     if dependent:
         X, coef = np.c_[X, X[:, -1]], np.r_[coef[:-1], coef[-1] / 2, coef[-1] / 2]
     X, w = FORMS[form](X), paired_weights(rows) if weighted else None
-    Intelex, PolarsDs = (
-        intelex() if "intelex" in rivals else None,
-        polars_ds() if "polars-ds" in rivals else None,
-    )
     calls = {
         OURS: lambda: LinearRegression().fit(X, y, w).coef_,
         "scikit-learn": lambda: linear_model.LinearRegression().fit(X, y, w).coef_,
-        "Ridge": lambda: linear_model.Ridge(0, solver="cholesky").fit(X, y, w).coef_,
-        "statsmodels": lambda: sm.OLS(y, sm.add_constant(X)).fit().params[1:],
-        "intelex": lambda: Intelex().fit(X, y).coef_,
-        "polars-ds": lambda: PolarsDs(has_bias=True).fit(X, y).coeffs(),
     }
-    return Race(calls, coef / 1024 if form.startswith("int") else coef)
+    return Race(calls, coef / GRID if form.startswith("int") else coef)
 
 
-def headline(rows, features, target):
-    rivals = installed(EVERY_RIVAL)
-    case(f"fit {rows:,}×{features:,}", target, rivals, fit, rows, features, rivals=rivals)
+def independent(rows, features):
+    """The easiest columns there are, as a bound on what the suite's tables can reach."""
+    X, y, coef = known(rows, features, condition=1)
+    calls = {who: functools.partial(fitter(who), X, y) for who in installed(FAST)}
+    return Race({OURS: lambda: LinearRegression().fit(X, y).coef_, **calls}, coef)
 
 
-for shape in [(100, 4), (10_000, 20), (1_000_000, 10), (200_000, 100)]:
-    headline(*shape, 2)
-headline(20_000, 1000, 1.3)
+for rows, features, target in [
+    (100, 4, 2),
+    (10_000, 20, 2),
+    (1_000_000, 10, 2),
+    (200_000, 100, 2),
+    (20_000, 1000, 1.3),
+]:
+    case(f"fit {rows:,}×{features:,}, independent", target, FAST, independent, rows, features)
 
 for form in FORMS:
     case(f"fit 300,000×20, {form}", 10, SKLEARN, fit, 300_000, 20, form)
@@ -108,12 +96,12 @@ for form in ("pandas", "Polars", "Arrow"):
 
 
 def estimator(name, rows, features, *arguments, density=None, **options):
-    X = (
-        noise(rows, features)
-        if density is None
-        else sparse.random_array((rows, features), density=density, random_state=0).tocsr()
-    )
-    y = X @ noise(features) + noise(rows)
+    if density is None:
+        X = columns(rows, features)
+    else:
+        random = np.random.default_rng(0)
+        X = sparse.random_array((rows, features), density=density, random_state=random).tocsr()
+    y = X @ noise(features) + errors(rows)
     calls = {
         OURS: lambda: getattr(plumbfit, name)(*arguments, **options).fit(X, y).coef_,
         "scikit-learn": lambda: getattr(linear_model, name)(*arguments, **options).fit(X, y).coef_,
@@ -185,7 +173,7 @@ def predict(rows, features, form="C order", targets=None):
         linear_model.LinearRegression().fit(convert(X), y),
     )
     theirs.coef_, theirs.intercept_ = ours.coef_, ours.intercept_
-    new = convert(noise(rows, features) * (noise(rows, features) > 2 if form == "sparse" else 1))
+    new = convert(columns(rows, features) * (noise(rows, features) > 2 if form == "sparse" else 1))
     return Race({OURS: lambda: ours.predict(new), "scikit-learn": lambda: theirs.predict(new)})
 
 

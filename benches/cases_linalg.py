@@ -1,7 +1,8 @@
 """solve, inv and matmul beside NumPy."""
 
 import numpy as np
-from harness import OURS, Race, case, noise
+from generated import noise
+from harness import OURS, Race, case
 
 import plumbfit
 

@@ -7,7 +7,9 @@ import joblib
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
-from harness import OURS, Race, case, known, noise
+from generated import columns, errors, known, noise
+from harness import OURS, Race, case
+from reference import Reference
 from sklearn import linear_model
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 
@@ -49,7 +51,8 @@ case(
     "descent, 1,000 steps on 100,000×10",
     100,
     NUMPY,
-    lambda: descent(*known(100_000, 10)[:2], 0.01, 0, 1000, [0] * 11),
+    # A fixed rate diverges on offset columns, so these are independent and near zero.
+    lambda: descent(*known(100_000, 10, condition=1)[:2], 0.01, 0, 1000, [0] * 11),
 )
 
 
@@ -134,9 +137,9 @@ def inference(what, rows=100_000, features=20):
     y, design, clusters = y + 30 * noise(rows), sm.add_constant(X), np.arange(rows) % 97
     ours, theirs = LinearRegression().fit(X, y), sm.OLS(y, design).fit()
 
-    def summarized(model, errors):
+    def summarized(model, stderr):
         str(model.summary())
-        return errors(model)
+        return stderr(model)
 
     def their_influence(model=theirs):
         rows = model.get_influence()
@@ -196,11 +199,15 @@ def stream(rows, features, chunk):
             model.partial_fit(X[start : start + chunk], y[start : start + chunk])
         return model.coef_
 
+    # SGD diverges on offset columns, so it gets them standardised, outside the timing.
+    spreads = X.std(axis=0)
+    scaled = (X - X.mean(axis=0)) / spreads
+
     def one_epoch():
         model = linear_model.SGDRegressor(random_state=0)
         for start in range(0, rows, chunk):
-            model.partial_fit(X[start : start + chunk], y[start : start + chunk])
-        return model.coef_
+            model.partial_fit(scaled[start : start + chunk], y[start : start + chunk])
+        return model.coef_ / spreads
 
     return Race({OURS: chunks, "SGDRegressor": one_epoch}, coef)
 
@@ -249,13 +256,15 @@ def on_dask():
 case("Dask 1,000,000×20 in 10 blocks", 5, ["dask-ml"], on_dask)
 
 
-def many(rows, features, groups=None, window=None, text=False, offset=0):
-    X = noise(rows, features) + offset
+def many(rows, features, groups=None, window=None, text=False):
+    X = columns(rows, features)
+    y = X.sum(axis=1) + errors(rows)
     frame, names = pl.DataFrame(X), [f"column_{j}" for j in range(features)]
     labels = pl.Series("g", np.random.default_rng(0).integers(groups or 1, size=rows))
-    frame = frame.with_columns(
-        labels.cast(pl.String) if text else labels, y=X.sum(axis=1) + noise(rows)
-    )
+    frame = frame.with_columns(labels.cast(pl.String) if text else labels, y=y)
+    # The answers compared are those of the last group or window.
+    last_rows = (frame["g"] == frame["g"].max()).to_numpy() if groups else slice(-window, None)
+    exact = Reference(X[last_rows], y[last_rows]).coef
 
     def ours():
         if groups:
@@ -276,9 +285,10 @@ def many(rows, features, groups=None, window=None, text=False, offset=0):
     def by_polars_ds():
         import polars_ds
 
+        # By default `lin_reg` takes these offset columns for singular, and returns null.
         options = {"target": "y", "add_bias": True}
         return last(
-            polars_ds.lin_reg(*names, **options)
+            polars_ds.lin_reg(*names, singular_x_tol=0.0, **options)
             if groups
             else polars_ds.rolling_lin_reg(*names, window_size=window, **options)
         )
@@ -287,14 +297,14 @@ def many(rows, features, groups=None, window=None, text=False, offset=0):
         import polars_ols  # noqa: F401
 
         models, options = pl.col("y").least_squares, {"add_intercept": True, "mode": "coefficients"}
-        columns = [pl.col(name) for name in names]
+        inputs = [pl.col(name) for name in names]
         return last(
-            models.ols(*columns, **options)
+            models.ols(*inputs, **options)
             if groups
-            else models.rolling_ols(*columns, window_size=window, **options)
+            else models.rolling_ols(*inputs, window_size=window, **options)
         )
 
-    return Race({OURS: ours, "polars-ds": by_polars_ds, "polars-ols": by_polars_ols})
+    return Race({OURS: ours, "polars-ds": by_polars_ds, "polars-ols": by_polars_ols}, exact)
 
 
 POLARS = ["polars-ds", "polars-ols"]
@@ -302,5 +312,5 @@ case("5,000 groups, 400,000×4", 2, POLARS, many, 400_000, 4, groups=5000)
 case("5,000 text groups, 400,000×4", 2, POLARS, many, 400_000, 4, groups=5000, text=True)
 case("7 groups, 400,000×15", 1, POLARS, many, 400_000, 15, groups=7)
 case("window of 200, 400,000×4", 2, POLARS, many, 400_000, 4, window=200)
-case("window of 12, 100,000×2, offset", 1, POLARS, many, 100_000, 2, window=12, offset=50)
+case("window of 12, 100,000×2", 1, POLARS, many, 100_000, 2, window=12)
 case("window of 500, 30,000×25", 1, POLARS, many, 30_000, 25, window=500)
