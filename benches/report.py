@@ -1,72 +1,137 @@
-"""Rewrite the table in docs/benchmarks.md and the README's chart from a run's `--results` file."""
+"""Rewrite the Results section of docs/benchmarks.md and the README's chart from `--results` files,
+and print the README's sentence.
 
+Each processor and level gets a row of the headline table. The first file's also gives the other
+tables and the chart. Files of the same processor and level are merged, and later ones win.
+"""
+
+import argparse
 import json
 import re
-import sys
 from pathlib import Path
 
-from harness import OURS, duration, fastest_rival
-from matplotlib.figure import Figure
+import chart
+from figures import (
+    SELECTIONS,
+    duration,
+    error,
+    fastest_rival,
+    headlines,
+    mebibytes,
+    ratio,
+    speedup,
+    verdict,
+)
+from harness import OURS
+from sources import SOURCES
 
-DOCS = Path(__file__).parent.parent / "docs"
-COLUMNS = ["Work", "plumbfit", "Fastest rival", "Speedup", "Target"]
-COLUMNS += ["Error: ours, theirs", "MiB: ours, theirs"]
-
-
-def line(cells):
-    return f"| {' | '.join(cells)} |"
-
-
-def row(name, target, entries):
-    ours, (rival, theirs) = entries[OURS], fastest_rival(entries)
-    speedup = theirs["time"] / ours["time"]
-    errors = ", ".join(
-        "–" if e["error"] is None else f"{e['error']:.0e}".replace("0e+00", "0")
-        for e in (ours, theirs)
-    )
-    memory = ", ".join(
-        "–" if e["memory"] is None else f"{e['memory'] / 2**20:.1f}" for e in (ours, theirs)
-    )
-    ratio = f"{speedup:,.0f}×" if speedup >= 100 else f"{speedup:.3g}×"
-    verdict = f"{target:g}×" if speedup >= target else f"**{target:g}× missed**"
-    times = [duration(ours["time"]), f"{rival}, {duration(theirs['time'])}"]
-    return line([name, *times, ratio, verdict, errors, memory])
+RESULTS_SECTION = re.compile(r"^## Results\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 
 
-def chart(results):
-    headline = {
-        name: case["entries"] for name, case in results.items() if "Ridge" in case["entries"]
-    }
-    figure = Figure(figsize=(7.5, 2.5), layout="constrained")
-    ax = figure.add_subplot()
-    rivals = [fastest_rival(entries) for entries in headline.values()]
-    ratios = [
-        rival["time"] / entries[OURS]["time"]
-        for (_, rival), entries in zip(rivals, headline.values(), strict=True)
+def table(columns, alignment, rows):
+    heading, *body = (f"| {' | '.join(cells)} |" for cells in (columns, *rows))
+    return "\n".join([heading, alignment, *body])
+
+
+def hardware(machine):
+    return f"{machine['processor']}, {machine['cores']} cores"
+
+
+def headline_table(runs):
+    def row(machine, cases):
+        cells = [machine["level"], hardware(machine)]
+        for found in map(headlines(cases).get, SELECTIONS):
+            if found:
+                cells += [str(found.tables), ratio(found.mean), ratio(found.worst)]
+            else:
+                cells += ["0", "–", "–"]
+        return cells
+
+    columns = ["Level", "Processor", "Tables", "Geometric mean", "Worst"]
+    columns += ["Real tables", "Their mean", "Their worst"]
+    return table(columns, "|---|---|" + "---:|" * 6, [row(**run) for run in runs])
+
+
+def case_table(cases, suite):
+    def row(name, result):
+        ours, (rival, theirs) = result["entries"][OURS], fastest_rival(result)
+        target, met = verdict(result)
+        return [
+            name,
+            duration(ours["time"]),
+            f"{rival}, {duration(theirs['time'])}",
+            ratio(speedup(result)),
+            target if met else f"**{target} missed**",
+            f"{error(ours)}, {error(theirs)}",
+            f"{mebibytes(ours)}, {mebibytes(theirs)}",
+        ]
+
+    columns = ["Work", "plumbfit", "Fastest rival", "Speedup", "Target"]
+    columns += ["Error: ours, theirs", "MiB: ours, theirs"]
+    rows = [row(name, result) for name, result in cases.items() if result["suite"] == suite]
+    return table(columns, "|---|---:|---|---:|---:|---|---|", rows)
+
+
+def results_section(runs):
+    machine, cases = runs[0]["machine"], runs[0]["cases"]
+    paragraphs = [
+        "## Results",
+        "The headline is the speedup over the fastest rival on the suite's real and generated "
+        "tables.",
+        headline_table(runs),
+        f"The figures below are at {machine['level']} ({hardware(machine)}).",
+        "### The suite's real tables",
+        "A shape counts text as dummies. Given a frame, a rival's time includes making it an "
+        "array, with\n`pandas.get_dummies` for text, unless the row says that rivals are given "
+        "dummies.",
+        case_table(cases, "real"),
+        "### The suite's generated tables",
+        case_table(cases, "generated"),
+        "### Tables outside the headline",
+        case_table(cases, "extra"),
+        "### Other calls, on generated data",
+        case_table(cases, None),
+        "### Sources of the real tables",
+        table(["Table (distributor)", "Source"], "|---|---|", SOURCES.items()),
     ]
-    bars = ax.barh([name.removeprefix("fit ") for name in headline], ratios, height=0.6)
-    ax.bar_label(
-        bars, [f"{r:.1f}× {who}" for r, (who, _) in zip(ratios, rivals, strict=True)], padding=4
+    return "\n\n".join(paragraphs) + "\n\n"
+
+
+def sentence(machine, cases):
+    found = headlines(cases)["all"]
+    real = sum(result["suite"] == "real" for result in cases.values())
+    return (
+        f"On {real} real and {found.tables - real} generated tables, `fit` is {found.mean:.1f} "
+        f"times as fast as the fastest rival (geometric mean), and {found.worst:.2f} times at "
+        f"worst ({hardware(machine)}, {machine['level']})."
     )
-    ax.axvline(1, color="0.2", linewidth=1)
-    ax.set(
-        xlim=(0, 1.3 * max(ratios)),
-        xlabel="speed of fit, relative to the fastest rival",
-        ylabel="rows × columns",
-    )
-    ax.invert_yaxis()
-    ax.spines[["top", "right"]].set_visible(False)
-    figure.savefig(DOCS / "images" / "speed.png", dpi=100)
+
+
+def merged(paths):
+    runs = {}
+    for path in paths:
+        run = json.loads(path.read_text())
+        key = run["machine"]["processor"], run["machine"]["level"]
+        runs.setdefault(key, run)["cases"].update(run["cases"])
+    return list(runs.values())
 
 
 def main():
-    results, page = json.loads(Path(sys.argv[1]).read_text()), DOCS / "benchmarks.md"
-    rows = [row(name, **case) for name, case in results.items()]
-    table = "\n".join([line(COLUMNS), "|---|---:|---|---:|---:|---|---|", *rows, ""])
-    page.write_text(
-        re.sub(r"(?m)^\| Work \|.*\n(\|.*\n)*", table, page.read_text("utf-8")), "utf-8"
-    )
-    chart(results)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path)
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parent.parent / "docs")
+    arguments = parser.parse_args()
+    runs, path = merged(arguments.results), arguments.docs / "benchmarks.md"
+    if not all(headlines(run["cases"]) for run in runs):
+        raise SystemExit("each processor and level needs results from the suite (-k suite)")
+
+    page, count = RESULTS_SECTION.subn(lambda _: results_section(runs), path.read_text("utf-8"))
+    if count != 1:
+        raise SystemExit(f"{path} needs one section headed '## Results'")
+    path.write_text(page.rstrip() + "\n", "utf-8")
+    chart.draw(runs[0]["cases"], runs[0]["machine"], arguments.docs / "images" / "speed.png")
+    for run in runs:
+        print(sentence(**run))
 
 
 if __name__ == "__main__":
