@@ -6,6 +6,7 @@ import cases_fit  # noqa: F401
 import cases_helpers  # noqa: F401
 import cases_linalg  # noqa: F401
 import cases_models  # noqa: F401
+import cases_suite  # noqa: F401
 import measure
 import numpy as np
 import pytest
