@@ -17,10 +17,16 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed
 	$(BIN)/mypy
 	$(BIN)/python tools/notices.py | diff -q - THIRD-PARTY-NOTICES.txt
 
+# `make bench LEVEL=avx2` holds plumbfit, OpenBLAS, NumPy and the MKL inside intelex to AVX2.
+# polars-ds and the rest of intelex have no such switch, so they keep the machine's best level.
+LEVEL_avx2 := PLUMBFIT_SIMD=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \
+	NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR"
+
 # The optional rivals do not install everywhere, and the benchmarks run without them.
 bench: build $(VENV)/bench.installed
+	$(if $(LEVEL),$(if $(LEVEL_$(LEVEL)),,$(error LEVEL must be avx2, or unset for the best)))
 	-$(BIN)/pip install --quiet --group rivals
-	$(BIN)/pytest benches --benchmark-quiet $(ARGS)
+	$(LEVEL_$(LEVEL)) $(BIN)/pytest benches --benchmark-quiet $(ARGS)
 
 wheel: $(VENV)/wheel.installed
 	rm -rf dist
