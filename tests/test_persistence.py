@@ -18,7 +18,7 @@ from support import ROOT, regression
 
 import plumbfit
 from plumbfit import GaussianBasis, GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
-from plumbfit._io import version1
+from plumbfit._io import documents
 
 FIXTURE = ROOT / "tests" / "fixtures" / "model-v1.json"
 
@@ -104,10 +104,10 @@ def test_a_copy_behaves_bit_for_bit_alike(name, copier, tmp_path):
 def test_the_format_has_a_key_for_all_that_a_model_holds(name):
     """The writer skips what it does not name, so something new would be lost without a word."""
     model = FITS[name]()[0]
-    assert set(model.get_params()) == set(version1.LAYOUTS[type(model).__name__].parameters)
+    assert set(model.get_params()) == set(documents.LAYOUTS[type(model).__name__].parameters)
     if solution := getattr(model, "_solution", None):
-        assert set(solution.state()) <= set(version1.SOLUTION_KEYS)
-        assert not solution.moments or set(solution.moments.state()) <= set(version1.MOMENTS_KEYS)
+        assert set(solution.state()) <= set(documents.SOLUTION_KEYS)
+        assert not solution.moments or set(solution.moments.state()) <= set(documents.MOMENTS_KEYS)
 
 
 def test_a_loaded_model_takes_more_rows(tmp_path):
@@ -166,7 +166,7 @@ def test_what_cannot_be_saved(tmp_path):
         (lambda text: text[:-20], "damaged"),
         (lambda text: "[1]", "not a plumbfit model"),
         (lambda text: "[" * 100_000, "damaged"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2, which is newer"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3, which is newer"),
         (lambda text: text.replace("dose", "dosa"), "checksum"),
         (lambda text: text.replace("sha256", "md5"), "'sha256' is missing"),
     ],

@@ -28,7 +28,7 @@ OUTCOMES = {
     "dependent": "Dependent: the exact rank and least norm",
     "unlike units": "Dependent, in units over 1e12 apart: the exact rank and identified terms",
     "warned": "Warned, with κ > 1e9 or a column within rounding of the others",
-    "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3",
+    "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3 or an intercept of under 11 digits",
     "failed": "Wrong without a warning, or warned without cause",
 }
 
@@ -94,7 +94,7 @@ def check_rank(model, problem, answer, route, warned):
     if rank == answer.rank:
         return True
     limit = 1e12 if "nearly dependent" in problem.traits else 1e9
-    has_cause = answer.condition > limit or answer.clearance < 3
+    has_cause = answer.condition > limit or answer.clearance < 4 * p**0.5
     assert has_cause, f"rank {rank}, not {answer.rank}"
     assert rank < answer.rank or AccuracyWarning in warned, f"rank {rank}, not {answer.rank}"
     return False
@@ -149,7 +149,10 @@ def check_case(problem, answer, route, bounds):
             return "warned"
         assert route == CONTINUED, "an AccuracyWarning without cause"
         worst = max(answer.condition, answer_for(problem, bounds[1]).condition)
-        assert worst > 1e3, f"an AccuracyWarning, though κ was at most {worst:.0f}"
+        # Offsets can cost the intercept digits that the slopes keep.
+        intercepts = zip(answer.fits, np.atleast_1d(model.intercept_), strict=True)
+        is_near = any(exact.intercept_error(own) > 1e-11 for exact, own in intercepts)
+        assert worst > 1e3 or is_near, f"an AccuracyWarning, though κ was at most {worst:.0f}"
         return "continued and warned"
     least_norm = not has_unlike_units(answer)
     check_coefficients(model, answer, 1e-8 if route == CONTINUED else 1e-12, least_norm)

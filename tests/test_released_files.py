@@ -21,6 +21,10 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=[path.stem for path in paths])
 
 
+def steps_of(document):
+    return document.get("steps", [("", document)])
+
+
 def check_answers(model, path):
     record = json.loads(path.with_suffix(".answers.json").read_text())
     answers = answers_of(model, record["rows"], record["targets"])
@@ -45,9 +49,15 @@ def test_a_version_1_file_gives_the_released_answers(path):
 
 @each([*FILES, FIXTURES / "model-v1.json"])
 def test_a_version_1_file_opens_whole(path, tmp_path):
-    """Whatever the reader lost or the writer renamed would show in the bytes."""
+    """Whatever the reader lost or the writer renamed would show in the file saved again."""
     plumbfit.save(plumbfit.load(path), tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text() == path.read_text()
+    old, new = (json.loads(own.read_text())["model"] for own in (path, tmp_path / "again.json"))
+    for (_, old_step), (_, new_step) in zip(steps_of(old), steps_of(new), strict=True):
+        old_solution, new_solution = old_step.pop("solution", {}), new_step.pop("solution", {})
+        if precise := old_solution.pop("precise", None):
+            assert (new_solution["row_error"] == ["inf"]) == (precise == [1.0])
+        assert old_solution.items() <= new_solution.items()
+        assert old_step == new_step
 
 
 @each(PICKLES)

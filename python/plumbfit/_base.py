@@ -53,7 +53,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     missing: str
     coef_: Array
     intercept_: Any
-    _solution: _plumbfit.Solution | None = None
+    _solution: _plumbfit.Fit | None = None
     # A fit to plain arrays leaves this None, as building one would cost as much as a small fit.
     _context: Context | None = None
 
@@ -74,7 +74,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         )
 
     def _store(
-        self, solution: _plumbfit.Solution, context: Context, flat: bool, warn: bool = True
+        self, solution: _plumbfit.Fit, context: Context, flat: bool, warn: bool = True
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
         if warn:
@@ -86,7 +86,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     def _context_of(self, data: Dataset, **details: Any) -> Context:
         return Context(data.schema, data.target_names, self.missing, data.n_dropped, **details)
 
-    def _predictor(self) -> _plumbfit.Solution:
+    def _predictor(self) -> _plumbfit.Fit:
         """The fit, or else the coefficients that have been assigned since."""
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
@@ -94,10 +94,10 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         intercepts = np.zeros(len(slopes)) + as_real(self.intercept_, "intercept_")
         if self._solution and self._solution.has_coefficients(slopes, intercepts):
             return self._solution
-        return _plumbfit.Solution.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
+        return _plumbfit.Fit.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
 
     @property
-    def _fit(self) -> _plumbfit.Solution:
+    def _fit(self) -> _plumbfit.Fit:
         if self._solution is None:
             raise self._not_fitted()
         return self._solution

@@ -176,7 +176,7 @@ def select_basis(
         data, unit = data.with_unit_targets()
         predictions, _ = solve(data, Objective()).predict(data.x, False)
         train.append(np.mean(_plumbfit.score("mse", data.y, predictions, data.weights)[0]))
-        validation.append(validate(data, cv, groups, Objective())[0].mean_mse)
+        validation.append(validate(data, cv, groups)[0].mean_mse)
     best = sizes[int(np.argmin(validation))]
     model = make_pipeline(GaussianBasis(best, domain, width), LinearRegression())
     model[-1].fit(model[0].fit_transform(x), y, sample_weight)

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _plumbfit
 from ._inputs.arrays import Array, as_weights, check_aligned
-from ._inputs.dataset import Dataset, check_choice, check_weights
+from ._inputs.dataset import check_choice, check_weights
 from ._inputs.labels import number_labels
 from ._inputs.schema import Schema
 from ._plumbfit import fit_plain
@@ -80,13 +80,13 @@ class LinearRegression(StreamingModel):
             raise ValueError('cov_type="cluster" and the clusters argument of fit go together')
         check_aligned(X=X, clusters=clusters)
         data = self._prepare(X, y, sample_weight)
-        codes = None if clusters is None else _cluster_codes(clusters, data)
-        solution = solve(data, objective)
-        if self.cov_type != "classical" and solution.has_inference:
-            solution = solution.with_sandwich(data.x, data.y, data.weights, self.cov_type, codes)
-        context = self._context_of(
-            data, cov_type=self.cov_type, n_clusters=codes[1] if codes else 0
-        )
+        codes = []
+        if clusters is not None:
+            codes = [number_labels(clusters, "clusters", data.rows, data.present)[1]]
+            codes = codes if data.present is None else [np.where(data.present, codes[0], -1)]
+        solution = solve(data, objective, self.cov_type, codes)
+        n_clusters = solution.test_freedom + 1 if codes and solution.has_covariance else 0
+        context = self._context_of(data, cov_type=self.cov_type, n_clusters=n_clusters)
         self._store(solution, context, data.y.ndim == 1)
         return self
 
@@ -106,8 +106,13 @@ class LinearRegression(StreamingModel):
                 'cannot give. Use fit (a memory-mapped array works), or cov_type="classical"'
             )
 
-    def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
-        return moments.solve(*self._objective())
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        solution, clusters = self._solution, self._context.n_clusters if self._context else 0
+        # A pickle of format version 1 has the number of clusters only beside its fit.
+        if solution and clusters and solution.test_freedom != clusters - 1:
+            upgraded = {**solution.state(), "test_freedom": np.array([clusters - 1.0])}
+            self._solution = _plumbfit.Fit(upgraded, solution.moments)
 
     @property
     def stderr_(self) -> Array:
@@ -127,26 +132,22 @@ class LinearRegression(StreamingModel):
     def condition_number_(self) -> float:
         return self._fit.condition()
 
-    def _unaltered_fit(self) -> _plumbfit.Solution:
+    def _unaltered_fit(self) -> _plumbfit.Fit:
         if self._predictor() is not self._fit:
             raise ValueError("coef_ or intercept_ has been changed since the fit; fit again")
         return self._fit
 
-    def _fit_with_covariance(self) -> _plumbfit.Solution:
+    def _fit_with_covariance(self) -> _plumbfit.Fit:
         solution = self._unaltered_fit()
-        if not solution.has_inference:
+        if not solution.has_covariance:
             raise ValueError(
                 "this model has no covariance: it has positive=True, or more columns than rows"
             )
         return solution
 
-    def _test_freedom(self) -> int:
-        clusters = self._details.n_clusters
-        return clusters - 1 if clusters else self._fit.residual_freedom
-
     def summary(self, level: float = 0.95) -> Summary | Summaries:
         """The coefficient table and the statistics of the fit; one for each target if y is 2-D."""
-        parts = summarize(self._unaltered_fit(), self._details, self._test_freedom(), level)
+        parts = summarize(self._unaltered_fit(), self._details, level)
         return parts[0] if len(parts) == 1 else Summaries(parts)
 
     def predict_interval(
@@ -159,7 +160,8 @@ class LinearRegression(StreamingModel):
         that breaks the dependency gets NaN: the data says nothing about it.
         """
         check_choice("kind", kind, ("prediction", "confidence"))
-        solution, quantile = self._fit_with_covariance(), t_quantile(level, self._test_freedom())
+        solution = self._fit_with_covariance()
+        quantile = t_quantile(level, solution.test_freedom)
         check_aligned(X=X, sample_weight=sample_weight)
         features, table = self._read(X)
         if (weights := as_weights(sample_weight, features.rows)) is not None:
@@ -169,12 +171,3 @@ class LinearRegression(StreamingModel):
         if features.lacks_labels or not np.isfinite(limits).all():
             limits = self._settle_gaps(features, limits)
         return limits[:, 0] if self._flat else limits
-
-
-def _cluster_codes(clusters: Any, data: Dataset) -> tuple[Array, int]:
-    """Each row's cluster, and how many clusters have a row that is present."""
-    present = data.present
-    labels, codes = number_labels(clusters, "clusters", data.rows, present)
-    if present is None:
-        return codes, len(labels)
-    return codes, int(np.count_nonzero(np.bincount(codes[present])))

@@ -1,6 +1,5 @@
 """Least squares with a penalty on the squared coefficients."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from . import _plumbfit
 from ._base import LinearModel
 from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset
-from ._solving import MOST_FEATURES_RETRIED, Objective, check_number, solve
+from ._solving import Objective, check_number, solve
 from ._streaming import StreamingModel
 from ._validation import check_groups, fold_errors, is_leave_one_out
 
@@ -46,31 +45,16 @@ class Ridge(StreamingModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""
         data = self._prepare(X, y, sample_weight)
-        solution = self._solve(lambda objective: solve(data, objective))
-        self._store(solution, self._context_of(data), flat=True)
+        self._store(solve(data, self._objective()), self._context_of(data), flat=True)
         return self
 
-    def _store(
-        self, solution: _plumbfit.Solution, context: Any, flat: bool, warn: bool = True
-    ) -> None:
+    def _store(self, solution: _plumbfit.Fit, context: Any, flat: bool, warn: bool = True) -> None:
         # scikit-learn's Ridge gives a single target flat coefficients, even if y has 2 dimensions.
         super()._store(solution, context, True, warn)
 
-    def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
-        return self._solve(lambda objective: moments.solve(*objective))
-
-    def _solve(self, solver: Callable[[Objective], _plumbfit.Solution]) -> _plumbfit.Solution:
+    def _objective(self) -> Objective:
         objective = Objective.checked(self.fit_intercept, self.positive)
-        alphas = _penalties(self.alpha, "alpha", above=False)
-        solution = solver(objective._replace(alpha=alphas[0]))
-        if len(alphas) not in (1, solution.targets):
-            raise ValueError(
-                f"alpha has {len(alphas)} values, but y has {solution.targets} targets"
-            )
-        for alpha in set(alphas) - {alphas[0]}:
-            targets = [target for target, own in enumerate(alphas) if own == alpha]
-            solution = solution.with_targets_of(solver(objective._replace(alpha=alpha)), targets)
-        return solution
+        return objective._replace(alphas=_penalties(self.alpha, "alpha", above=False))
 
 
 class RidgeCV(LinearModel):
@@ -114,29 +98,17 @@ class RidgeCV(LinearModel):
             raise ValueError("store_cv_results needs leave-one-out, which is cv=None")
         check_groups(self.cv, groups)
         data = self._prepare(X, y, sample_weight)
-        objectives = [Objective(bool(self.fit_intercept), alpha) for alpha in alphas]
-        errors, moments, (scored, unit) = None, None, data.with_unit_targets()
+        intercept, errors = bool(self.fit_intercept), None
+        scored, unit = data.with_unit_targets()
         if one_out:
-            moments = None if data.is_wide else scored.moments()
-            errors, scores = self._leave_one_out(scored, moments, alphas)
-            if moments is None and np.isnan(scores).any():
-                if data.x.shape[1] > MOST_FEATURES_RETRIED:
-                    raise ValueError(
-                        f"alpha={alphas[np.isnan(scores).argmax()]} is too small to be scored "
-                        "beside the largest columns of X. Bring them to similar units first"
-                    )
-                errors, scores = self._leave_one_out(scored, moments := scored.moments(), alphas)
+            errors, scores = self._leave_one_out(scored, alphas)
         else:
-            r2 = fold_errors(scored, self.cv, groups, objectives).r2.mean(axis=2)
+            r2 = fold_errors(scored, self.cv, groups, intercept, alphas).r2.mean(axis=2)
             scores = r2[~np.isnan(r2).all(axis=1)].mean(axis=0) if not np.isnan(r2).all() else r2[0]
         if not np.isfinite(scores).any():
             raise ValueError("no alpha has a finite score: each fold needs 2 test rows or more")
         best = int(np.nanargmax(scores))
-        solution = (
-            moments.solve(*objectives[best])
-            if moments and unit == 1
-            else solve(data, objectives[best])
-        )
+        solution = solve(data, Objective(intercept, [alphas[best]]))
         self._store(solution, self._context_of(data), flat=True)
         score = float(scores[best])
         self.alpha_, self.best_score_ = alphas[best], score * unit * unit if one_out else score
@@ -145,23 +117,10 @@ class RidgeCV(LinearModel):
             self.cv_results_ = (errors[:, 0] if data.y.ndim == 1 else errors) * unit * unit
         return self
 
-    def _leave_one_out(
-        self, data: Dataset, moments: _plumbfit.Moments | None, alphas: list[float]
-    ) -> tuple[Array, Array]:
+    def _leave_one_out(self, data: Dataset, alphas: list[float]) -> tuple[Array, Array]:
         """The squared errors by row, target and alpha, if wanted, and each alpha's score."""
-        present, intercept = data.present, bool(self.fit_intercept)
-        rows = data.rows if present is None else int(np.count_nonzero(present))
-        if rows == 1:
-            raise ValueError("leave-one-out needs at least 2 rows, but there is 1 sample")
         ascending, order = np.unique(alphas, return_inverse=True)
+        settings = (bool(self.fit_intercept), ascending.tolist(), bool(self.store_cv_results))
         with data.explained():
-            if moments is None:
-                kept = _plumbfit.wide_ridge_errors(
-                    *data.transposed(), intercept, ascending.tolist()
-                )
-                errors, sums = np.zeros((data.rows, *kept.shape[1:])), kept.sum(axis=(0, 1))
-                errors[slice(None) if present is None else present] = kept
-            else:
-                arguments = (moments, intercept, ascending.tolist(), bool(self.store_cv_results))
-                errors, sums = _plumbfit.ridge_errors(data.x, data.y, data.weights, *arguments)
-        return errors[..., order], -np.asarray(sums)[order] / (rows * errors.shape[1])
+            errors, means = _plumbfit.ridge_errors(data.x, data.y, data.weights, *settings)
+        return errors[..., order], -np.asarray(means)[order]

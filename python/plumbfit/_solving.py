@@ -1,25 +1,22 @@
-"""Choosing the form that a fit takes, and saying what is doubtful about its result."""
+"""Asking the core for a fit, and saying what is doubtful about its result."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _plumbfit
+from ._inputs.arrays import Array
 from ._inputs.dataset import Dataset, check_choice
 from ._inputs.features import listed
 from ._inputs.schema import Schema
 from .exceptions import AccuracyWarning, RankWarning, warn_caller
 
-# A wide fit keeps its p×p moments too, for partial_fit, only while they are this cheap.
-_MOST_FEATURES_KEPT = 256
-# Up to this width, a wide fit whose units defeat the n×n form takes the p×p form after all.
-MOST_FEATURES_RETRIED = 3000
-
 
 class Objective(NamedTuple):
     intercept: bool = True
-    alpha: float = 0.0
+    alphas: Sequence[float] = (0.0,)  # One for all targets, or one for each.
     positive: bool = False
 
     @classmethod
@@ -27,7 +24,7 @@ class Objective(NamedTuple):
         """The objective of an estimator's parameters, with no penalty."""
         check_choice("fit_intercept", fit_intercept, (True, False))
         check_choice("positive", positive, (True, False))
-        return cls(bool(fit_intercept), 0.0, bool(positive))
+        return cls(intercept=bool(fit_intercept), positive=bool(positive))
 
 
 def check_number(
@@ -41,25 +38,26 @@ def check_number(
         raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")
 
 
-def solve(data: Dataset, objective: Objective) -> _plumbfit.Solution:
+def solve(
+    data: Dataset, objective: Objective, cov_type: str = "classical", clusters: Sequence[Array] = ()
+) -> _plumbfit.Fit:
     with data.explained():
-        if objective.positive or not data.is_wide:
-            return _plumbfit.fit(data.x, data.y, data.weights, *objective)
-        moments = data.moments() if data.x.shape[1] <= _MOST_FEATURES_KEPT else None
-        solution = _plumbfit.fit_wide(
-            *data.transposed(), objective.intercept, objective.alpha, moments
+        return _plumbfit.fit(
+            data.x,
+            data.y,
+            data.weights,
+            cov_type=cov_type,
+            clusters=clusters,
+            **objective._asdict(),
         )
-        if data.x.shape[1] <= MOST_FEATURES_RETRIED and not solution.is_accurate():
-            return _plumbfit.fit(data.x, data.y, data.weights, *objective)
-        return solution
 
 
-def is_short(solution: _plumbfit.Solution) -> bool:
+def is_short(solution: _plumbfit.Fit) -> bool:
     """Whether there were fewer rows than coefficients."""
     return solution.rows < solution.features + solution.has_intercept
 
 
-def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = "") -> None:
+def warn_if_doubtful(solution: _plumbfit.Fit, schema: Schema, where: str = "") -> None:
     """Warn of dependent columns, or of an error estimate beyond the promise."""
     if solution.rank < solution.features:
         *slopes, intercept = solution.identified
@@ -76,11 +74,20 @@ def warn_if_doubtful(solution: _plumbfit.Solution, schema: Schema, where: str = 
             RankWarning,
         )
     if not solution.is_accurate():
-        digits = int(np.clip(-np.log10(np.nan_to_num(solution.error, nan=1) + 1e-15), 0, 15))
-        doubt = f"the coefficients may have only {digits} correct digits"
-        if digits >= 12:
-            doubt = "the coefficients are right, but standard errors may have few correct digits"
-        advice = "Remove nearly dependent columns, or add a ridge penalty"
-        if solution.moments is None:
-            advice = "With this many columns, bring them to similar units first"
-        warn_caller(f"X is so ill-conditioned{where} that {doubt}. {advice}", AccuracyWarning)
+        warn_caller(_accuracy_message(solution, where), AccuracyWarning)
+
+
+def _accuracy_message(solution: _plumbfit.Fit, where: str) -> str:
+    digits = int(np.clip(-np.log10(np.nan_to_num(solution.error, nan=1) + 1e-15), 0, 15))
+    doubt = f"the coefficients may have only {digits} correct digits"
+    if solution.error <= solution.promised_error:
+        doubt = "the coefficients are right, but standard errors may have few correct digits"
+    if solution.continues_fit:
+        return (
+            f"these rows build on the float64 sums of an earlier fit, and {doubt}{where}. Use "
+            "partial_fit from the first chunk on, or fit all the rows at once"
+        )
+    advice = "Remove nearly dependent columns, or add a ridge penalty"
+    if solution.solver == "dual":
+        advice = "With this many columns, bring them to similar units first"
+    return f"X is so ill-conditioned{where} that {doubt}. {advice}"

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _plumbfit
 from ._base import Context, LinearModel
 from ._moments import Moments, check_streamable
-from ._solving import is_short
+from ._solving import Objective, is_short
 
 Method = TypeVar("Method")
 Model = TypeVar("Model", bound="StreamingModel")
@@ -40,7 +39,7 @@ class StreamingModel(LinearModel):
     # The start of a stream that cannot be fitted yet: it has no row, or only one level.
     _waiting: Any = None
 
-    def _solve_moments(self, moments: _plumbfit.Moments) -> _plumbfit.Solution:
+    def _objective(self) -> Objective:
         raise NotImplementedError
 
     def _check_one_pass(self) -> None:
@@ -53,7 +52,7 @@ class StreamingModel(LinearModel):
     def _store_moments(self, moments: Moments, quiet_while_short: bool) -> None:
         schema = moments._schema.for_intercept(self.fit_intercept)
         moments = moments._recoded(schema)
-        solution = self._solve_moments(moments._core)
+        solution = moments._core.fit(**self._objective()._asdict())
         context = Context(schema, moments._target_names, self.missing, moments.n_dropped)
         quiet = quiet_while_short and is_short(solution)
         self._store(solution, context, moments._flat, warn=not quiet)

@@ -141,7 +141,7 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
-def _has_constant(solution: _plumbfit.Solution, context: Context) -> bool:
+def _has_constant(solution: _plumbfit.Fit, context: Context) -> bool:
     """Whether there is an intercept, or else a constant column or a full set of dummies."""
     if solution.has_intercept or any(c.levels and not c.baseline for c in context.schema.columns):
         return True
@@ -152,8 +152,8 @@ def _has_constant(solution: _plumbfit.Solution, context: Context) -> bool:
     return any(deviation < 1e-20 * abs(mean) for mean, deviation in pairs)
 
 
-def _notes(solution: _plumbfit.Solution, context: Context, has_constant: bool) -> list[str]:
-    constrained = not solution.has_inference and solution.rank == solution.features
+def _notes(solution: _plumbfit.Fit, context: Context, has_constant: bool) -> list[str]:
+    constrained = solution.solver in ("active set", "unrecorded")
     notes = {
         "Terms with no standard error are dependent: the data does not determine them.": (
             solution.rank < solution.features
@@ -172,10 +172,9 @@ def _notes(solution: _plumbfit.Solution, context: Context, has_constant: bool) -
     return [note for note, applies in notes.items() if applies]
 
 
-def summarize(
-    solution: _plumbfit.Solution, context: Context, freedom: int, level: float
-) -> list[Summary]:
-    """A summary for each target. `freedom` is that of the t and F distributions."""
+def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[Summary]:
+    """A summary for each target."""
+    freedom = solution.test_freedom
     quantile, has_intercept = t_quantile(level, freedom), solution.has_intercept
     order = [-1] * has_intercept + list(range(solution.features))
     coefs = np.column_stack(solution.coefficients(False))[:, order]
@@ -188,7 +187,7 @@ def summarize(
     for name, coef, stderr, (r2, f, residual_sd, likelihood) in zip(
         context.target_names, coefs, errors, solution.statistics(has_constant), strict=True
     ):
-        f = f if solution.has_inference else np.nan
+        f = f if solution.has_covariance else np.nan
         with np.errstate(all="ignore"):
             t, margin = coef / stderr, quantile * stderr
         summaries.append(

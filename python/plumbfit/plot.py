@@ -139,7 +139,8 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
     if data.x.shape[1] != 1 or len(data.target_names) != 1:
         raise ValueError("the MSE can be drawn only for one feature and one target")
     moments = Moments._of(data)
-    best = np.concatenate(moments._core.solve(True, 0.0, False).coefficients(False), axis=None)
+    least_squares = moments._core.fit(intercept=True, alphas=[0.0], positive=False)
+    best = np.concatenate(least_squares.coefficients(False), axis=None)
     x_spread, y_spread = (spread or 1.0 for spread in moments._core.deviations)
     reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
     low, high = best - reach, best + reach

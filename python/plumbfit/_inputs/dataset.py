@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
-from ..exceptions import NotFiniteError
-from .arrays import Array, as_targets, as_weights, check_aligned, is_frame_like, is_sparse
-from .features import INFINITE, Features, Table, listed, matrix_table, read_features
+from ..exceptions import MemoryLimitError, NotFiniteError
+from .arrays import Array, as_targets, as_weights, check_aligned, is_frame_like
+from .features import INFINITE, Features, Table, listed, read_features
 from .frames import Source, numbers_of
 from .schema import Schema
 
@@ -88,17 +88,19 @@ class Dataset:
     def present(self) -> Array | None:
         return None if self.weights is None else self.weights != 0
 
-    @property
-    def is_wide(self) -> bool:
-        return _plumbfit.is_wide(self.rows, self.x.shape[1])
-
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Restate the core's report of a value that is not finite, with names and counts."""
+        """Restate the core's errors with the names of the columns behind them."""
         try:
             yield
         except NotFiniteError as error:
             raise self.value_error() or error from None
+        except MemoryLimitError as error:
+            largest = max(self.schema.columns, key=lambda column: len(column.levels), default=None)
+            if largest is None or 4 * len(largest.levels) < self.x.shape[1]:
+                raise
+            cause = f"column {largest.name!r} has {len(largest.levels)} levels, each a term"
+            raise MemoryLimitError(f"{cause}, so {error}") from None
 
     def value_error(self) -> NotFiniteError | None:
         error = self.features.value_error(self.weights, self.schema.fill is not None)
@@ -110,17 +112,9 @@ class Dataset:
         advice = "" if "infinity" in str(error) else self.advice
         return NotFiniteError(f"{error}{advice}", error.argument, error.row, error.column)
 
-    def moments(
-        self, span: tuple[int, int] | None = None, rows: Array | None = None
-    ) -> _plumbfit.Moments:
-        rows = None if rows is None else np.ascontiguousarray(rows, np.uintp)
+    def moments(self) -> _plumbfit.Moments:
         with self.explained():
-            return _plumbfit.Moments.from_data(self.x, self.y, self.weights, span, rows)
-
-    def only(self, rows: Array) -> "Dataset":
-        """The same data with all but these rows absent. A row given twice counts twice."""
-        counts = np.bincount(rows, minlength=self.rows)
-        return replace(self, weights=counts if self.weights is None else counts * self.weights)
+            return _plumbfit.Moments.from_data(self.x, self.y, self.weights)
 
     def with_unit_targets(self) -> tuple["Dataset", float]:
         """The data with y in a unit in which its squares are within range, and that unit."""
@@ -130,26 +124,6 @@ class Dataset:
             return self, 1.0
         unit = 2.0 ** (math.frexp(largest)[1] - 1)
         return replace(self, y=self.y / unit), unit
-
-    def transposed(self) -> tuple[Table, Array, Array | None]:
-        """X with a row for each term, y and the weights, without the absent rows."""
-        matrix, y, weights = self.features.matrix, self.y, self.weights
-        fill = self.schema.fill
-        if isinstance(self.x, np.ndarray):
-            matrix = self.x.T
-        elif is_sparse(matrix):
-            matrix = matrix.T.tocsr(copy=True)
-            if fill is not None:
-                fills = np.repeat(fill, np.diff(matrix.indptr))
-                matrix.data = np.where(np.isnan(matrix.data), fills, matrix.data)
-        else:
-            matrix = self.x.transposed()
-        if weights is not None and not (present := weights != 0).all():
-            check_weights(weights)
-            if not present.any():
-                raise ValueError("there are no rows to fit, or every sample_weight is zero")
-            matrix, y, weights = matrix[:, present], y[present], weights[present]
-        return matrix_table(matrix), y, weights
 
 
 def prepare(

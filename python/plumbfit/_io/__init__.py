@@ -1,6 +1,6 @@
 """Models as versioned JSON. `docs/file-format.md` describes the format.
 
-`files` handles the file and the envelope around a model. Each format version has its own module.
+`files` handles the file and the envelope around a model. `documents` handles the model itself.
 """
 
 from .files import load, save

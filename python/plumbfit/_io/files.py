@@ -8,11 +8,10 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from . import version1
+from .documents import read_model, write_model
 
-FORMAT, VERSION = "plumbfit", 1
 # Only the newest version is written, but every one is read.
-_READERS = {1: version1.read_model}
+FORMAT, VERSION = "plumbfit", 2
 
 
 def _compact(document: Any) -> str:
@@ -28,7 +27,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file is replaced in one step, so a failure leaves any earlier one as it was.
     """
-    body = _compact(version1.write_model(model))
+    body = _compact(write_model(model))
     text = (
         f'{{"format":"{FORMAT}","version":{VERSION},"sha256":"{_checksum(body)}","model":{body}}}\n'
     )
@@ -67,11 +66,11 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"({VERSION}). Upgrade plumbfit"
         )
     try:
-        if type(version) is not int or version not in _READERS:
+        if type(version) is not int or version < 1:
             raise ValueError(f"its version is {version!r}")
         if document["sha256"] != _checksum(_compact(document["model"])):
             raise ValueError("its checksum is wrong")
-        return _READERS[version](document["model"])
+        return read_model(document["model"], version)
     except KeyError as error:
         raise ValueError(f"{name} is damaged: {error} is missing") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -2,10 +2,11 @@
 
 mod arrays;
 mod errors;
+mod fit;
 mod linalg;
 mod models;
 mod moments;
-mod solution;
+mod selection;
 mod table;
 
 use plumbfit_core::{memory, simd, threads};
@@ -59,14 +60,12 @@ mod _plumbfit {
     #[pymodule_export]
     use super::{
         check_matrix,
+        fit::{Fit, fit_plain, fit_rows},
         linalg::{inv, matmul, solve},
-        models::{
-            descend, fit_groups, fit_rolling, gaussian_basis, ridge_errors, score,
-            wide_ridge_errors,
-        },
+        models::{descend, fit_groups, fit_rolling, gaussian_basis, score},
         moments::Moments,
+        selection::{fold_errors, leave_one_out_errors, ridge_errors},
         set_thread_count, simd_level, simd_levels,
-        solution::{Solution, fit, fit_plain, fit_wide, is_wide},
         table::{Table, column_ranges, flag_rows, number_labels, observed_means, row_values},
         thread_count,
     };
@@ -76,7 +75,9 @@ mod _plumbfit {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         plumbfit_core::threads::set_interrupt_hook(super::errors::interrupted);
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("STATUS_NAMES", plumbfit_core::models::record::STATUS_NAMES)?;
+        module.add("STATUS_NAMES", plumbfit_core::batch::record::STATUS_NAMES)?;
+        // Pickles of format version 1 call this name to rebuild their fit.
+        module.add("Solution", module.getattr("Fit")?.getattr("from_version_1")?)?;
         super::read_environment()
     }
 }

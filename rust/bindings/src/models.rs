@@ -1,19 +1,21 @@
-//! Descent, basis functions, ridge paths, groups, windows and metrics.
+//! Descent, basis functions, groups, windows and metrics.
 
-use crate::arrays::{Array, computed, filled, slice, tabulated};
+use crate::arrays::{Array, computed, slice, tabulated};
 use crate::errors::run;
+use crate::fit::Fit;
 use crate::moments::Moments;
-use crate::solution::Solution;
 use crate::table::{Inputs, table};
 use numpy::{PyArray1, PyReadonlyArray1};
-use plumbfit_core::models::metrics::{self, Metric};
-use plumbfit_core::models::{basis, descent, groups, leave_one_out, record, rolling, wide};
+use plumbfit_core::basis;
+use plumbfit_core::batch::{groups, record, rolling};
+use plumbfit_core::metrics::{self, Metric};
+use plumbfit_core::solvers::descent;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-type Descent<'py> = (Solution, usize, bool, Array<'py>, Bound<'py, PyArray1<f64>>);
+type Descent<'py> = (Fit, usize, bool, Array<'py>, Bound<'py, PyArray1<f64>>);
 
-/// The solution, the steps taken, whether it converged, the last gradient and the flat path.
+/// The fit, the steps taken, whether it converged, the last gradient and the flat path.
 #[pyfunction]
 pub fn descend<'py>(
     moments: &Bound<'py, Moments>,
@@ -29,8 +31,13 @@ pub fn descend<'py>(
         descent::Settings { intercept, learning_rate, tolerance, max_steps, record_path };
     let result = run(py, usize::MAX, || descent::descend(moments, &start, &settings))?;
     let gradient = tabulated(py, &[result.gradient.len()], |j| result.gradient[j])?;
-    let solution = Solution { solution: result.solution, moments: Some(moments.clone()) };
-    Ok((solution, result.steps, result.converged, gradient, PyArray1::from_vec(py, result.path)))
+    Ok((
+        Fit(result.fit),
+        result.steps,
+        result.converged,
+        gradient,
+        PyArray1::from_vec(py, result.path),
+    ))
 }
 
 #[pyfunction]
@@ -42,56 +49,6 @@ pub fn gaussian_basis<'py>(
     let (py, x, centers, widths) = (x.py(), table(x)?, slice(&centers)?, slice(&widths)?);
     let size = x.rows().saturating_mul(centers.len());
     computed(py, &[x.rows(), centers.len()], size, |out| basis::gaussian(&x, centers, widths, out))
-}
-
-/// The squared leave-one-out errors by row, target and alpha (no rows unless `keep`), and their
-/// sum for each alpha.
-#[pyfunction]
-pub fn ridge_errors<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-    moments: &Moments,
-    intercept: bool,
-    alphas: Vec<f64>,
-    keep: bool,
-) -> PyResult<(Array<'py>, Vec<f64>)> {
-    let inputs = Inputs::new(x, y, weights)?;
-    let (data, shape) = (
-        inputs.data()?,
-        [if keep { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()],
-    );
-    filled(x.py(), &shape, |errors| {
-        run(x.py(), inputs.size(), || {
-            leave_one_out::ridge_errors(&data, &moments.0, intercept, &alphas, errors)
-        })
-    })
-}
-
-#[pyfunction]
-pub fn wide_ridge_errors<'py>(
-    transposed: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-    intercept: bool,
-    alphas: Vec<f64>,
-) -> PyResult<Array<'py>> {
-    let inputs = Inputs::new(transposed, y, weights)?;
-    computed(
-        y.py(),
-        &[inputs.x.columns(), inputs.y.columns(), alphas.len()],
-        inputs.size(),
-        |out| {
-            wide::ridge_errors(
-                &inputs.x,
-                &inputs.y,
-                inputs.weights.as_deref(),
-                intercept,
-                &alphas,
-                out,
-            )
-        },
-    )
 }
 
 #[pyfunction]

@@ -2,11 +2,10 @@
 
 use crate::arrays::{Array, computed, slice, state_from_dict, state_to_dict};
 use crate::errors::{run, to_python};
-use crate::solution::Solution;
+use crate::fit::Fit;
 use crate::table::Inputs;
 use numpy::PyReadonlyArray1;
-use plumbfit_core::models::fit::{Options, solve};
-use plumbfit_core::table::Rows;
+use plumbfit_core::fit::{Spec, fit_moments};
 use plumbfit_core::{moments as core, threads};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
@@ -39,24 +38,15 @@ impl Moments {
         Ok((py.get_type::<Self>(), (self.state(py)?,)))
     }
 
-    /// Summarises all the rows, those from `span[0]` to `span[1]`, or those in `rows`.
     #[staticmethod]
-    #[pyo3(signature = (x, y, weights, span=None, rows=None))]
     fn from_data(
         x: &Bound<'_, PyAny>,
         y: &Bound<'_, PyAny>,
         weights: Option<&Bound<'_, PyAny>>,
-        span: Option<(usize, usize)>,
-        rows: Option<PyReadonlyArray1<'_, usize>>,
     ) -> PyResult<Self> {
         let inputs = Inputs::new(x, y, weights)?;
         let data = inputs.data()?;
-        // A copy, so that no other thread can change the rows after they have been checked.
-        let list = rows.map(|rows| slice(&rows).map(<[usize]>::to_vec)).transpose()?;
-        let span = span.map(|(start, end)| Rows::Span { start: start.min(end), end });
-        let rows = list.as_deref().map(Rows::List).or(span).unwrap_or(data.rows);
-        run(x.py(), inputs.size(), || core::Moments::from_data(&data.select(rows)?))
-            .map(|moments| Self(moments.into()))
+        Ok(Self(run(x.py(), inputs.size(), || core::Moments::from_data(&data))?.into()))
     }
 
     fn recoded(&self, py: Python<'_>, terms: Vec<(f64, Vec<(usize, f64)>)>) -> PyResult<Self> {
@@ -71,16 +61,16 @@ impl Moments {
         })
     }
 
-    fn solve(
+    #[pyo3(signature = (*, intercept, alphas, positive))]
+    fn fit(
         &self,
         py: Python<'_>,
         intercept: bool,
-        alpha: f64,
+        alphas: Vec<f64>,
         positive: bool,
-    ) -> PyResult<Solution> {
-        let solution =
-            run(py, self.size(), || solve(&self.0, Options { intercept, alpha, positive }))?;
-        Ok(Solution { solution, moments: Some(self.0.clone()) })
+    ) -> PyResult<Fit> {
+        let spec = Spec { intercept, alphas: &alphas, positive, sandwich: None };
+        run(py, self.size(), || fit_moments(&self.0, &spec)).map(Fit)
     }
 
     /// For each point of slopes and an intercept, a row of the MSE and then its gradient.
@@ -99,11 +89,6 @@ impl Moments {
                 },
             )
         })
-    }
-
-    /// Each target's mean squared error under a fitted model.
-    fn errors_of(&self, py: Python<'_>, model: &Solution) -> PyResult<Vec<f64>> {
-        run(py, self.size(), || model.solution.mean_squared_errors(&self.0))
     }
 
     #[getter]

@@ -89,17 +89,6 @@ impl Table {
     fn shape(&self) -> (usize, usize) {
         (self.table.rows(), self.table.columns())
     }
-
-    /// A float64 copy with a row for each column.
-    fn transposed<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
-        let (rows, columns) = self.shape();
-        crate::arrays::computed(py, &[columns, rows], rows * columns, |out| {
-            if !out.is_empty() {
-                self.table.load(core::Rows::first(rows), out, rows);
-            }
-            Ok(())
-        })
-    }
 }
 
 /// The table behind a [`Table`] or a plain array.

@@ -1,15 +1,16 @@
 //! Least squares from one small, mergeable summary of the data.
 //!
-//! The layers, each using only those before it: [`table`] reads any input in tiles, [`linalg`]
-//! holds the kernels, [`moments`] summarises rows, and [`models`] turns summaries into answers.
+//! [`table`] reads any input in tiles, [`linalg`] holds the kernels, and [`moments`] summarises
+//! rows. [`fit`] chooses among the [`solvers`] and the precisions, and gives a [`fit::Fit`], which
+//! [`inference`] draws on. [`selection`] and [`batch`] make many fits at once.
 //!
 //! ```
-//! use plumbfit_core::models::fit::{Options, fit};
+//! use plumbfit_core::fit::{Spec, fit};
 //! use plumbfit_core::table::{Data, Dense, Table};
 //!
 //! let x = Table::from(Dense::from_rows(&[0.0, 1.0, 2.0], 1));
 //! let y = Table::from(Dense::from_rows(&[1.0, 3.0, 5.0], 1));
-//! let (line, _moments) = fit(&Data::new(&x, &y, None)?, Options::default())?;
+//! let line = fit(&Data::new(&x, &y, None)?, &Spec::default())?.coefficients;
 //! assert_eq!((line.slope(0, 0), line.intercept(0)), (2.0, 1.0));
 //! # Ok::<(), plumbfit_core::Error>(())
 //! ```
@@ -17,12 +18,18 @@
 #[macro_use]
 pub mod simd;
 
+pub mod basis;
+pub mod batch;
 mod error;
+pub mod fit;
+pub mod inference;
 pub mod linalg;
 pub mod memory;
-pub mod models;
+pub mod metrics;
 pub mod moments;
 pub mod real;
+pub mod selection;
+pub mod solvers;
 pub mod state;
 pub mod table;
 pub mod threads;

@@ -56,15 +56,26 @@ impl State {
         Ok(value as u64)
     }
 
+    /// One of `choices`, stored as its position.
+    pub(crate) fn choice<T: Copy>(&self, name: &str, choices: &[T]) -> Result<T> {
+        Ok(choices[self.count(name, choices.len() as u64 - 1)? as usize])
+    }
+
     pub(crate) fn wide(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
-        let mut values =
-            memory::collect(self.values(name, length)?.iter().map(|&hi| Dd::from(hi)))?;
+        let values = self.any_wide(name, length)?;
+        let is_finite = |value: &Dd| value.hi.is_finite() && value.lo.is_finite();
+        require!(values.iter().all(is_finite), "{name:?} is not finite");
+        Ok(values)
+    }
+
+    /// A double-double field of this length, which may hold NaN or infinity.
+    pub(crate) fn any_wide(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
+        let high = self.any_values(name, length)?;
+        let mut values = memory::collect(high.iter().map(|&hi| Dd::from(hi)))?;
         let low = format!("{name}_low");
         if self.has(&low) {
-            values
-                .iter_mut()
-                .zip(self.values(&low, length)?)
-                .for_each(|(value, &lo)| value.lo = lo);
+            let pairs = values.iter_mut().zip(self.any_values(&low, length)?);
+            pairs.for_each(|(value, &lo)| value.lo = lo);
         }
         Ok(values)
     }

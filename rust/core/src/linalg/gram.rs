@@ -4,25 +4,41 @@
 //! two of itself, so the part of each product that it takes in is an exact difference, and one
 //! more fused multiply-add gives the part that it drops. That is six operations a product.
 
-use crate::real::{Dd, Lanes, Real};
-use crate::simd::{MAX_LANES, Vector, lane_dot, prefetch};
-use crate::table::Tile;
+use crate::real::{Dd, Lanes, PerColumn, Real};
+use crate::simd::{MAX_LANES, Vector, lane_dot};
+use crate::table::{Lookahead, Tile};
 use crate::{Result, threads};
 use pulp::Simd;
-use std::ops::Range;
 
 /// Columns that stay in the second-level cache while all the others pass by.
-const PANEL: usize = 120;
+const PANEL: usize = 132;
+/// Panels start at a multiple of this, so that few blocks overhang them.
+const BLOCK_MULTIPLE: usize = 12;
 
 /// Where the products go.
-pub trait Sink<T> {
-    /// Takes the product of columns `i <= j`.
+pub trait Sink<T: Copy> {
+    /// Takes the product of two columns, of which `i` was not listed after `j`.
     fn take(&mut self, i: usize, j: usize, product: T);
+
+    /// Takes the products of several inner columns with several later columns.
+    #[inline(always)]
+    fn take_block<const A: usize, const B: usize>(
+        &mut self,
+        lefts: [usize; A],
+        rights: [usize; B],
+        products: [[T; B]; A],
+    ) {
+        for a in 0..A {
+            for b in 0..B {
+                self.take(lefts[a], rights[b], products[a][b]);
+            }
+        }
+    }
 }
 
 /// The tile height that suits [`gram`]. Rounding grows with the length of each lane's sum.
 pub fn tile_rows<T: Real>(columns: usize) -> usize {
-    let lanes = with_simd!(|simd| lanes_of(simd));
+    let lanes = lanes();
     match (T::WIDE, columns) {
         (true, _) => 32 * lanes,
         (false, 10..48) => 256,
@@ -30,7 +46,13 @@ pub fn tile_rows<T: Real>(columns: usize) -> usize {
     }
 }
 
-fn lanes_of<S: Simd>(_: S) -> usize {
+/// The lanes of the instruction set in use.
+pub fn lanes() -> usize {
+    with_simd!(|simd| lanes_of(simd))
+}
+
+#[inline(always)]
+pub(super) fn lanes_of<S: Simd>(_: S) -> usize {
     Vector::<S>::LANES
 }
 
@@ -41,34 +63,39 @@ pub fn row_cycles<T: Real>(columns: usize, pairs: usize) -> usize {
 
 /// Hands over the product of every pair of columns.
 pub fn gram<T: Real>(tile: &Tile<T>, sink: &mut impl Sink<T>) -> Result<()> {
-    bordered_gram(tile, tile.columns(), true, sink)
+    let columns: PerColumn<usize> = (0..tile.columns()).collect();
+    bordered_gram(tile, &columns, columns.len(), sink)
 }
 
-/// Hands over the products of the first `inner` columns with each other if `with_inner`, those of
-/// the remaining border columns with the inner ones, and those of each border column with itself
-/// and with the last. Other products of border columns may come too.
+/// Hands over the products of the first `inner` of `columns` with all of them, and
+/// those of each remaining border column with itself and with the last. Other products of border
+/// columns may come too.
 pub fn bordered_gram<T: Real>(
     tile: &Tile<T>,
+    columns: &[usize],
     inner: usize,
-    with_inner: bool,
     sink: &mut impl Sink<T>,
 ) -> Result<()> {
+    assert!(columns.iter().all(|&column| column < tile.columns()));
     let norms = if T::WIDE { with_simd!(|simd| lane_norms(simd, tile)) } else { Vec::new() };
-    let first = if with_inner { 0 } else { inner };
-    for start in (first..tile.columns()).step_by(PANEL) {
-        if start > first {
+    let panels = columns.len().div_ceil(PANEL).max(1);
+    let panel_width = columns.len().div_ceil(panels).next_multiple_of(BLOCK_MULTIPLE).max(1);
+    for start in (0..columns.len()).step_by(panel_width) {
+        if start > 0 {
             threads::check()?;
         }
-        let columns =
-            Panel { tile, norms: &norms, inner, start, end: tile.columns().min(start + PANEL) };
+        let end = columns.len().min(start + panel_width);
+        // Memory that is fetched sooner than the last panel would leave the cache before its use.
+        let upcoming = if end == columns.len() { tile.upcoming } else { Lookahead::default() };
+        let panel = Panel { tile, columns: &columns[..end], norms: &norms, inner, start, upcoming };
         with_simd!(|simd| {
             // The largest blocks of sums that the registers hold.
             match (T::WIDE, registers(simd) >= 32) {
-                (_, true) if !with_inner => columns.run::<_, 4, 2>(simd, sink),
-                (false, true) if tile.columns() > 40 => columns.run::<_, 5, 5>(simd, sink),
-                (false, true) => columns.run::<_, 4, 4>(simd, sink),
-                (false, false) | (true, true) => columns.run::<_, 3, 3>(simd, sink),
-                (true, false) => columns.run::<_, 2, 2>(simd, sink),
+                (false, true) if columns.len() > 40 => panel.run::<_, 5, 5>(simd, sink),
+                (false, true) => panel.run::<_, 4, 4>(simd, sink),
+                (false, false) if columns.len() > 15 => panel.run::<_, 4, 3>(simd, sink),
+                (false, false) | (true, true) => panel.run::<_, 3, 3>(simd, sink),
+                (true, false) => panel.run::<_, 2, 2>(simd, sink),
             }
         });
     }
@@ -93,35 +120,46 @@ fn lane_norms<S: Simd, T: Real>(simd: S, tile: &Tile<T>) -> Vec<[f64; MAX_LANES 
     norms
 }
 
-/// Columns `start..end`, to be multiplied with themselves and all before them.
+/// The columns from position `start` on, to be multiplied with themselves and all before them.
 struct Panel<'a, T> {
     tile: &'a Tile<T>,
+    columns: &'a [usize],
     norms: &'a [[f64; MAX_LANES + 1]],
     inner: usize,
     start: usize,
-    end: usize,
+    upcoming: Lookahead,
 }
 
 impl<T: Real> Panel<'_, T> {
     /// Works in blocks of `A` by `B` columns.
     #[inline(always)]
     fn run<S: Simd, const A: usize, const B: usize>(&self, simd: S, sink: &mut impl Sink<T>) {
-        let Self { tile, norms, inner, start, end } = *self;
-        let mut upcoming = if start == 0 { tile.upcoming.clone() } else { 0..0 };
+        let Self { tile, columns, norms, inner, start, mut upcoming } = *self;
+        let end = columns.len();
+        let blocks = (end - start) * (start + end).min(2 * inner + 2 * A) / (2 * A * B);
+        let lines_per_block = upcoming.lines().div_ceil(blocks.max(1));
         for left in (0..end).step_by(A) {
+            // A block that overhangs repeats the last column, and those sums are dropped.
+            let lefts: [usize; A] = std::array::from_fn(|a| columns[(left + a).min(end - 1)]);
             for right in (left.max(start)..end).step_by(B) {
-                if left >= inner && right >= left + A && right + B < tile.columns() {
+                if left >= inner && right >= left + A && right + B < end {
                     continue;
                 }
+                let rights: [usize; B] = std::array::from_fn(|b| columns[(right + b).min(end - 1)]);
+                let ahead = upcoming.take(lines_per_block);
                 let sums = if left == right {
-                    block::<S, T, A, B, true>(simd, tile, norms, left, left, &mut upcoming)
+                    block::<S, T, A, B, true>(simd, tile, norms, lefts, rights, ahead)
                 } else {
-                    block::<S, T, A, B, false>(simd, tile, norms, left, right, &mut upcoming)
+                    block::<S, T, A, B, false>(simd, tile, norms, lefts, rights, ahead)
                 };
+                if left + A <= inner.min(right) && right + B <= end {
+                    sink.take_block(lefts, rights, sums);
+                    continue;
+                }
                 for a in 0..A {
                     for b in 0..B {
                         if left + a <= right + b && right + b < end {
-                            sink.take(left + a, right + b, sums[a][b]);
+                            sink.take(lefts[a], rights[b], sums[a][b]);
                         }
                     }
                 }
@@ -135,14 +173,11 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
     simd: S,
     tile: &Tile<T>,
     norms: &[[f64; MAX_LANES + 1]],
-    left: usize,
-    right: usize,
-    upcoming: &mut Range<usize>,
+    lefts: [usize; A],
+    rights: [usize; B],
+    mut lookahead: Lookahead,
 ) -> [[T; B]; A] {
-    // A block that overhangs the tile repeats the last column, and the caller drops those sums.
-    let (last, pitch, values) = (tile.columns() - 1, tile.pitch(), tile.values().as_ptr());
-    let lefts: [usize; A] = std::array::from_fn(|a| last.min(left + a));
-    let rights: [usize; B] = std::array::from_fn(|b| last.min(right + b));
+    let (pitch, values) = (tile.pitch(), tile.values().as_ptr());
     let zero = Vector::splat(simd, 0.0);
     let mut sums = [[Dd { hi: zero, lo: zero }; B]; A];
     if T::WIDE {
@@ -154,25 +189,17 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
     }
     let mut i = 0;
     while i < tile.padded_rows() {
-        // Fetching a little at each step hides the next tile's wait for memory behind this work.
-        if upcoming.start < upcoming.end {
-            prefetch(std::ptr::without_provenance(upcoming.start));
-            prefetch(std::ptr::without_provenance(upcoming.start + 64));
-            upcoming.start += 128;
-        }
-        let (mut xs, mut ys) = ([Dd { hi: zero, lo: zero }; A], [Dd { hi: zero, lo: zero }; B]);
-        // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
-        unsafe {
-            for a in 0..A {
-                xs[a] = read::<S, T>(simd, values.add(lefts[a] * pitch + i), pitch);
-            }
-            for b in 0..B {
-                ys[b] = read::<S, T>(simd, values.add(rights[b] * pitch + i), pitch);
-            }
+        lookahead.fetch_line();
+        let mut ys = [Dd { hi: zero, lo: zero }; B];
+        for b in 0..B {
+            // SAFETY: the columns are in the tile, and hold the padded rows in whole vectors.
+            ys[b] = unsafe { read::<S, T>(simd, values.add(rights[b] * pitch + i), pitch) };
         }
         for a in 0..A {
+            // SAFETY: as above.
+            let x = unsafe { read::<S, T>(simd, values.add(lefts[a] * pitch + i), pitch) };
             for b in 0..B {
-                let (x, y, sum) = (xs[a], ys[b], &mut sums[a][b]);
+                let (y, sum) = (ys[b], &mut sums[a][b]);
                 if DIAGONAL && b < a {
                     continue;
                 } else if T::WIDE {

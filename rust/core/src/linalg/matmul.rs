@@ -1,9 +1,6 @@
 //! Matrix products for any strides: faer's kernels on blocks that do not depend on the threads.
 
-use crate::real::Real;
-use crate::table::Tile;
 use crate::{Result, memory, require, threads};
-use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use std::cell::Cell;
@@ -98,42 +95,6 @@ fn split<'a, F>((out, a, b): Product<'a, F>, halvings: u32, blocks: &mut Vec<Pro
         split((left, a, b_left), halvings - 1, blocks);
         split((right, a, b_right), halvings - 1, blocks);
     }
-}
-
-/// Adds the products of the first `size` columns of a tile to the upper triangle of `out`, whose
-/// rows are `width` apart.
-pub(crate) fn add_gram(
-    tile: &Tile<impl Real>,
-    size: usize,
-    out: &mut [f64],
-    width: usize,
-) -> Result<()> {
-    prepare_faer(usize::MAX)?;
-    let columns =
-        MatRef::from_column_major_slice_with_stride(tile.values(), tile.rows(), size, tile.pitch());
-    let mut out = MatMut::from_column_major_slice_with_stride_mut(out, size, size, width);
-    for start in (0..size).step_by(2 * BLOCK) {
-        threads::check()?;
-        let end = size.min(start + 2 * BLOCK);
-        let (strip, later) = (columns.get(.., start..end), columns.get(.., end..));
-        let (square, whole) =
-            (out.rb_mut().get_mut(start..end, start..end), BlockStructure::Rectangular);
-        let lower = BlockStructure::TriangularLower;
-        triangular::matmul(
-            square,
-            lower,
-            Accum::Add,
-            strip.transpose(),
-            whole,
-            strip,
-            whole,
-            1.0,
-            Par::Seq,
-        );
-        let below = out.rb_mut().get_mut(end.., start..end);
-        faer::linalg::matmul::matmul(below, Accum::Add, later.transpose(), strip, 1.0, Par::Seq);
-    }
-    Ok(())
 }
 
 /// `a · aᵀ` for a square matrix stored row after row.

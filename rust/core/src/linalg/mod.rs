@@ -1,6 +1,7 @@
 //! Dense kernels that know nothing of statistics.
 
 pub(crate) mod combine;
+pub(crate) mod compensated;
 pub(crate) mod eigen;
 mod equilibrated;
 mod gauss_jordan;

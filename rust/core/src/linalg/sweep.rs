@@ -15,17 +15,28 @@ use crate::{Result, memory, threads};
 /// Pivots eliminated before the rest of the matrix is updated with one product.
 const PANEL: usize = 32;
 
-/// What is known of one column of `[X Y]`, all as sums of squares.
+/// What is known of one column of `[X Y]`, as sums of squares.
 #[derive(Clone, Copy, Default)]
 pub struct Column {
     /// The diagonal entry before elimination.
     pub size: f64,
     /// Entry `(i, j)` is taken to be off by about `√(noiseᵢ · noiseⱼ)`.
     pub noise: f64,
-    /// What a remainder of this column may hold by rounding alone.
+    /// What a remainder of this column may hold by the rounding of the arithmetic.
     pub tolerance: f64,
+    /// A bound on the norm, not the square, of the error that the column had as an input.
+    pub input_error: f64,
+    /// The most of its remainder that may be put down to the errors of the inputs.
+    pub most_input_squares: f64,
     /// The diagonal entry of `A⁻¹`, after elimination.
     pub inverse: f64,
+}
+
+/// A column that was passed over although its remainder is more than the arithmetic's rounding.
+pub struct Skipped<T> {
+    pub column: usize,
+    /// The remainder's products with itself and with the later columns.
+    pub products: Vec<T>,
 }
 
 pub struct Sweep<T> {
@@ -36,6 +47,7 @@ pub struct Sweep<T> {
     pub matrix: Vec<T>,
     pub columns: Vec<Column>,
     pub rank: usize,
+    pub skipped: Vec<Skipped<T>>,
     /// The size of the noise relative to `A` in the direction where that is largest.
     pub perturbation: f64,
 }
@@ -45,7 +57,7 @@ impl<T: Real> Sweep<T> {
         memory::check_matrix::<T>(size, width)?;
         let matrix = memory::zeros(size * width + width - size)?;
         let columns = vec![Column::default(); width];
-        Ok(Self { size, width, matrix, columns, rank: 0, perturbation: 0.0 })
+        Ok(Self { size, width, matrix, columns, rank: 0, skipped: Vec::new(), perturbation: 0.0 })
     }
 
     #[inline(always)]
@@ -69,20 +81,33 @@ impl<T: Real> Sweep<T> {
         self.matrix[self.size * self.width + target]
     }
 
-    /// The most that rounding can leave of column `k` after its regression on those before it.
+    /// The most that the arithmetic, and that the errors of the inputs, can leave of column `k`
+    /// after its regression on those before it. The inputs' errors may all have one sign.
     #[inline(always)]
-    pub fn remainder_tolerance(&self, k: usize) -> f64 {
-        let mut tolerance = self.columns[k].tolerance;
+    pub fn remainder_tolerances(&self, k: usize) -> (f64, f64) {
+        let Column { mut tolerance, mut input_error, most_input_squares, .. } = self.columns[k];
         for i in 0..k {
             let coefficient = self.get(i, k).to_f64();
             tolerance += coefficient * self.columns[i].tolerance * coefficient;
+            input_error += coefficient.abs() * self.columns[i].input_error;
         }
-        tolerance
+        (tolerance, most_input_squares.min(input_error * input_error))
+    }
+
+    /// What a skipped column would take from a target's residual sum of squares, at least.
+    pub fn gain_from(&self, skipped: &Skipped<T>, target: usize) -> f64 {
+        let Skipped { column, products } = skipped;
+        let mut product = products[self.size + target - column];
+        for j in column + 1..self.size {
+            product = product.add_product(-products[j - column], self.get(j, self.size + target));
+        }
+        product.to_f64() / products[0].to_f64() * product.to_f64()
     }
 
     /// Eliminates the columns of `A` in order, taking at most `max_rank` as independent.
     pub fn run(&mut self, max_rank: usize) -> Result<()> {
         self.rank = 0;
+        self.skipped.clear();
         let mut start = 0;
         while start + 2 * PANEL < self.size {
             let end = start + PANEL;
@@ -113,10 +138,15 @@ impl<T: Real> Sweep<T> {
         let (size, width) = (self.size, self.width);
         for k in start..end {
             let pivot = self.get(k, k);
-            let independent = self.rank < max_rank && pivot.to_f64() > self.remainder_tolerance(k);
+            let (from_arithmetic, from_inputs) = self.remainder_tolerances(k);
+            let is_real = self.rank < max_rank && pivot.to_f64() > from_arithmetic;
+            let independent = is_real && pivot.to_f64() > from_arithmetic + from_inputs;
             let (above, rest) = self.matrix.split_at_mut(k * width);
             let (row, below) = rest.split_at_mut(width);
             if !independent {
+                if is_real {
+                    self.skipped.push(Skipped { column: k, products: row[k..].to_vec() });
+                }
                 row[k..].fill(T::ZERO);
                 continue;
             }
@@ -261,12 +291,18 @@ impl<T: Real> Sweep<T> {
 
     /// Replaces `v` by `A⁻¹v`, with 0 for the dependent columns.
     pub fn solve(&self, v: &mut [T]) {
+        self.solve_leading(v, self.size);
+    }
+
+    /// As [`Self::solve`], for the system of the first `count` columns alone. The rest get 0.
+    pub fn solve_leading(&self, v: &mut [T], count: usize) {
         with_simd!(|_| {
             self.remainders(v);
             for k in 0..self.size {
-                v[k] = if self.is_independent(k) { v[k] / self.get(k, k) } else { T::ZERO };
+                let is_used = k < count && self.is_independent(k);
+                v[k] = if is_used { v[k] / self.get(k, k) } else { T::ZERO };
             }
-            for i in 0..self.size {
+            for i in 0..count {
                 v[i] = v[i] - dot(self.row(i), &v[i + 1..]);
             }
         });

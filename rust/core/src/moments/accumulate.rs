@@ -1,28 +1,25 @@
-//! One pass from rows to [`Moments`]: each tile about its own means, merged in a fixed order.
+//! One pass from rows to [`Moments`], by whichever way suits the table and the precision.
 
-use super::{Moments, sparse};
+use super::{Moments, float, levels, sparse};
 use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
-use crate::linalg::matmul::add_gram;
 use crate::real::{Dd, PerColumn, Real};
 use crate::table::{Data, Reader, Rows, Units, scan};
 use crate::{Result, memory, threads};
 
-/// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
-const FLOAT_ERROR: f64 = 4.0;
-
-/// From here on faer's product, which packs its operands, is the faster one.
-const MANY_FEATURES: usize = 256;
+/// Rounding below this share of a column's squares hides nothing within the promised condition
+/// number, so it is not worth a pass to learn whether the column is exact.
+const NOTABLE_ROUNDING: f64 = 1e-22;
 
 /// Receives a tile's cross-products. Its last column holds the roots of the weights, so the
 /// products with that one are the weighted sums.
-struct Block<'a, T> {
-    moments: &'a mut Moments<T>,
-    sums: &'a mut [T],
+struct Block<'a> {
+    moments: &'a mut Moments,
+    sums: &'a mut [Dd],
 }
 
-impl<T: Real> Sink<T> for Block<'_, T> {
+impl Sink<Dd> for Block<'_> {
     #[inline(always)]
-    fn take(&mut self, i: usize, j: usize, product: T) {
+    fn take(&mut self, i: usize, j: usize, product: Dd) {
         if j == self.moments.width {
             self.sums[i] = product;
         } else if i < self.moments.features || i == j {
@@ -32,14 +29,16 @@ impl<T: Real> Sink<T> for Block<'_, T> {
     }
 }
 
-impl<T: Real> Moments<T> {
+impl Moments {
     pub(super) fn for_data(data: &Data, units: &Units) -> Result<Self> {
         Self::empty(data.x.rounding(), data.targets(), units.clone())
     }
 
-    fn add_rows(&mut self, reader: &mut Reader<T>, rows: Rows, height: usize) -> Result<()> {
+    /// Takes in rows in double-double, each tile about its own means.
+    fn add_rows(&mut self, reader: &mut Reader<Dd>, rows: Rows, height: usize) -> Result<()> {
         let mut shift = PerColumn::from_elem(0.0, self.width);
-        let mut sums = PerColumn::from_elem(T::ZERO, self.width + 1);
+        let mut sums = PerColumn::from_elem(Dd::ZERO, self.width + 1);
+        let columns: PerColumn<usize> = (0..=self.width).collect();
         for rows in rows.chunks(height) {
             if self.rows > 0 && self.width > 100 {
                 threads::check()?;
@@ -49,27 +48,10 @@ impl<T: Real> Moments<T> {
             self.log_weight += reader.log_weight();
             if reader.weights().iter().any(|&weight| weight != 0.0) {
                 reader.center_on_means(&mut shift);
-                let (p, by_faer) = (self.features, !T::WIDE && self.features >= MANY_FEATURES);
-                if by_faer {
-                    add_gram(
-                        &reader.tile,
-                        p,
-                        bytemuck::cast_slice_mut(&mut self.cross),
-                        self.width,
-                    )?;
-                }
-                bordered_gram(
-                    &reader.tile,
-                    p,
-                    !by_faer,
-                    &mut Block { moments: self, sums: &mut sums },
-                )?;
+                let features = self.features;
+                let mut block = Block { moments: self, sums: &mut sums };
+                bordered_gram(&reader.tile, &columns, features, &mut block)?;
                 self.finish_block(&shift, &sums);
-            }
-        }
-        if !T::WIDE {
-            for j in 0..self.width {
-                self.noise[j] = FLOAT_ERROR * T::ROUNDOFF * self.product(j, j, true).hi.abs();
             }
         }
         Ok(())
@@ -92,16 +74,22 @@ pub(crate) fn task_rows(rows: usize, width: usize, height: usize, cycles: usize)
     rows.div_ceil(tasks).max(1).next_multiple_of(8)
 }
 
-fn accumulate<T: Real>(data: &Data, units: &Units) -> Result<Moments> {
+pub(super) fn accumulate<T: Real>(data: &Data, units: &Units) -> Result<Moments> {
+    if let Some(parts) = data.x.separated(units) {
+        return levels::accumulate::<T>(data, &parts, units);
+    }
     let (width, rows) = (data.width(), data.rows.len());
     let pairs = (data.features() + 2) * (width + 1 - data.features() / 2);
     let cycles = rows.saturating_mul(row_cycles::<T>(width, pairs));
     if let Some(moments) = sparse::accumulate(data, units, cycles)? {
         return Ok(moments);
     }
-    let height = tile_rows::<T>(width);
+    if !T::WIDE {
+        return float::accumulate(data, units, cycles);
+    }
+    let height = tile_rows::<Dd>(width);
     let step = task_rows(rows, width, height, cycles);
-    let scratch = || Ok((Moments::<T>::for_data(data, units)?, Reader::new(data, units, height)?));
+    let scratch = || Ok((Moments::for_data(data, units)?, Reader::new(data, units, height)?));
     let mut total = Moments::for_data(data, units)?;
     threads::fold_in_order(
         data.rows.chunks(step),
@@ -130,11 +118,24 @@ impl Moments {
     /// Summarises the rows with sums taken in `T`.
     pub(crate) fn summed_in<T: Real>(data: &Data) -> Result<Self> {
         memory::check_matrix::<Dd>(data.features(), data.width())?;
-        let moments = accumulate::<T>(data, &Units::plain(data.width()))?;
-        if moments.is_ordinary() {
-            return Ok(moments);
+        let mut moments = accumulate::<T>(data, &Units::plain(data.width()))?;
+        if !moments.is_ordinary() {
+            let units = scan::units(data)?;
+            if !units.is_plain() {
+                moments = accumulate::<T>(data, &units)?;
+            }
         }
-        let units = scan::units(data)?;
-        if units.is_plain() { Ok(moments) } else { accumulate::<T>(data, &units) }
+        let rounding_matters =
+            |j| moments.input_error(j).powi(2) > NOTABLE_ROUNDING * moments.squares(j, true);
+        if T::WIDE && (0..moments.features).any(rounding_matters) {
+            moments.find_exact_columns(data)?;
+        }
+        Ok(moments)
+    }
+
+    /// Notes the features of the summarised rows that hold only whole numbers.
+    pub(crate) fn find_exact_columns(&mut self, data: &Data) -> Result<()> {
+        self.rounding = scan::rounding(data)?;
+        Ok(())
     }
 }

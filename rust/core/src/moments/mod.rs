@@ -16,15 +16,28 @@
 //! ```
 
 mod accumulate;
+mod complements;
+mod float;
+mod levels;
 mod loss;
+pub(crate) mod plain_residual;
 mod recode;
 pub(crate) mod residual;
 mod sparse;
 mod state;
 
+pub(crate) use complements::each_complement;
+
+use crate::fit::thresholds::INPUT_ROUNDINGS;
 use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
 use crate::table::Units;
 use crate::{Result, memory, require};
+
+/// The relative rounding that eliminating at precision `T` adds to sums of this depth held in `U`.
+#[inline(always)]
+pub(crate) fn roundoff<T: Real, U: Real>(size: usize, depth: u64) -> f64 {
+    T::ROUNDOFF * (2.0 + (size as f64).sqrt() / 4.0) + U::ROUNDOFF * (2.0 + (depth as f64).sqrt())
+}
 
 #[derive(Clone, Debug)]
 pub struct Moments<T = Dd> {
@@ -45,7 +58,7 @@ pub struct Moments<T = Dd> {
     pub(crate) noise: Vec<f64>,
     /// The longest chain of additions behind an entry.
     pub(crate) depth: u64,
-    /// The relative rounding of each feature's input type.
+    /// The relative rounding of each feature's input type, or 0 if its values are exact.
     pub(crate) rounding: Vec<f64>,
 }
 
@@ -129,9 +142,28 @@ impl<T: Real> Moments<T> {
         self.cross[self.place(j, j)].to_f64() + self.weight.hi * self.mean[j].hi * self.mean[j].hi
     }
 
+    /// What the rounding of its mean can leave of a constant feature's sum of squares.
+    #[inline(always)]
+    pub(crate) fn mean_noise(&self, j: usize) -> f64 {
+        (roundoff::<Dd, Dd>(0, self.depth) * self.mean[j].hi).powi(2) * self.weight.hi
+    }
+
+    /// A bound on the norm of the rounding in a feature that was computed from others.
+    #[inline(always)]
+    pub(crate) fn input_error(&self, j: usize) -> f64 {
+        INPUT_ROUNDINGS * self.rounding[j] * self.raw_squares(j).sqrt()
+    }
+
     /// Whether any of the sums were taken in `f64`, and so carry its rounding.
     pub(crate) fn was_summed_in_f64(&self) -> bool {
         self.noise.iter().any(|&noise| noise > 0.0)
+    }
+
+    /// A column's sum of squares about its mean, or else about 0.
+    #[inline(always)]
+    pub(crate) fn squares(&self, j: usize, centered: bool) -> f64 {
+        let about_mean = self.cross[self.place(j, j)].to_f64().max(0.0);
+        if centered { about_mean } else { self.raw_squares(j) }
     }
 
     pub(crate) fn clear(&mut self) {

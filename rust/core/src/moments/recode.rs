@@ -23,7 +23,7 @@ impl Moments {
         };
         let columns = terms.iter().chain(&targets).map(|(_, parts)| exponent(parts)).collect();
         let rounding = |parts: &[(usize, f64)]| {
-            parts.iter().map(|&(j, _)| self.rounding[j]).fold(f64::EPSILON, f64::max)
+            parts.iter().map(|&(j, _)| self.rounding[j]).fold(0.0, f64::max)
         };
         let rounding = terms.iter().map(|(_, parts)| rounding(parts)).collect();
         let mut new = Self::empty(rounding, targets.len(), Units { columns, ..self.units })?;

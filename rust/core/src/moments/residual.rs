@@ -1,181 +1,504 @@
-//! A second pass that measures the residuals of a fit in double-double, in O(n·p).
+//! A pass over the rows that measures the residuals of some regressions, in O(n·p) for each.
+//!
+//! At `f64` precision the rows are used as they are, and the sums are compensated: good to about
+//! 25 digits of the uncentred columns, at the speed of memory. In double-double the rows are
+//! centred exactly first, which takes three or four times as long and gives all 32 digits.
+//! Categories and sparse entries are looked up, and never made dense.
 
-use super::Moments;
 use super::accumulate::task_rows;
-use super::sparse::Source;
-use crate::linalg::combine::combine;
-use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
-use crate::real::{Dd, Real, dot};
-use crate::table::{Data, Reader, Table, Tile};
+use super::{Moments, roundoff};
+use crate::linalg::compensated::{self, LaneSums, Term};
+use crate::linalg::gram::lanes;
+use crate::real::{Dd, Real, dot, scaled};
+use crate::simd::lane_dot;
+use crate::table::levels::Category;
+use crate::table::{Data, Reader, Rows, Sparse, Table, Tile};
 use crate::{Result, memory, threads};
 
-/// The products of each column of `[X r 1]` with the residual columns `r` and the ones.
-struct Products {
-    features: usize,
-    width: usize,
-    values: Vec<Dd>,
+/// The error of a compensated sum over n rows is below this times √n times its offset.
+const COMPENSATED_ROUNDOFF: f64 = 1e-28;
+/// The relative error of a double-double sum over the rows.
+const PRECISE_ROUNDOFF: f64 = 8.0 * Dd::ROUNDOFF;
+/// An offset is this many times the bound on its sum, so that the sum stays near it.
+const OFFSET_MARGIN: f64 = 4.0;
+
+/// A column of `[X y]` as `constant + X·slopes`, but for residuals. At `f64` precision the slopes
+/// must have no low parts.
+#[derive(Clone, Copy)]
+pub struct Regression<'a> {
+    pub column: usize,
+    pub slopes: &'a [Dd],
+    pub constant: Dd,
 }
 
-impl Products {
-    fn new(features: usize, width: usize) -> Result<Self> {
-        Ok(Self {
-            features,
-            width,
-            values: memory::zeros((width + 1 - features) * (features + 2))?,
-        })
-    }
-
-    /// Features have a place for each later column. The other columns have two: with themselves
-    /// and with the ones.
-    #[inline(always)]
-    fn place(&self, i: usize, j: usize) -> usize {
-        let (p, across) = (self.features, self.width + 1 - self.features);
-        if i < p { i * across + j - p } else { p * across + 2 * (i - p) + usize::from(j > i) }
-    }
-}
-
-impl Sink<Dd> for Products {
-    #[inline(always)]
-    fn take(&mut self, i: usize, j: usize, product: Dd) {
-        if j >= self.features && (i < self.features || i == j || j == self.width) {
-            let at = self.place(i, j);
-            self.values[at] = self.values[at] + product;
-        }
-    }
-}
-
-/// `Xᵀr` and `rᵀr` for one target's residuals.
-pub struct Residual {
+/// What is known of a regression's residuals `r`, about their mean or else about 0.
+pub struct Residuals {
+    /// `Xᵀr`.
     pub with_features: Vec<Dd>,
     pub squares: Dd,
+    /// The mean of the column, as these residuals and the summary's other means imply it.
+    pub column_mean: Dd,
+    /// The error of each entry of `Xᵀr`, relative to its feature's norm.
+    pub product_error: f64,
+    /// The norm of the error of `r` itself.
+    pub residual_error: f64,
+    pub squares_error: f64,
 }
 
-/// Measures `r = y − Xβ` for each target, about the means or else about 0. `slopes` has a row for
-/// each target.
-///
-/// If `moments` was summed in `f64`, its means and its targets' products are rewritten to agree with
-/// what was measured, so that rows merged later build on the refined fit.
-pub fn measure(
-    data: &Data,
-    moments: &mut Moments,
-    slopes: &[Dd],
-    centered: bool,
-) -> Result<Vec<Residual>> {
-    let (p, width) = (moments.features, moments.width);
-    let shift: Vec<f64> = moments.mean.iter().map(|mean| mean.hi).collect();
-    let none = Table::new(data.x.rows());
-    let products = match Source::new(data, &none, &moments.units) {
-        Some(source) => sparse_products(&source, data, &shift, slopes)?,
-        None => products(data, moments, &shift, slopes)?,
-    };
-    let product = |i, j| products.values[products.place(i, j)];
-    let weight = product(width, width);
-    let offsets: Vec<Dd> = (0..width).map(|j| product(j, width) / weight).collect();
-    let rewrite = moments.was_summed_in_f64();
-    if rewrite {
-        moments.weight = weight;
-        (0..p).for_each(|j| moments.mean[j] = Dd::from(shift[j]) + offsets[j]);
+/// The columns of X that are looked up for each row, and not read into tiles.
+enum Scattered<'a> {
+    None,
+    Categories(&'a [Category<'a>]),
+    Sparse(&'a Sparse<'a>),
+}
+
+/// The terms of one or two regressions in the tile's columns.
+enum Terms {
+    One(Vec<Term<1>>),
+    Two(Vec<Term<2>>),
+}
+
+/// What the tasks of a pass share.
+struct Pass<'a> {
+    moments: &'a Moments,
+    regressions: &'a [Regression<'a>],
+    scattered: Scattered<'a>,
+    /// The data that is read into tiles, and the column of `[X y]` behind each of its columns.
+    tiled: Data<'a>,
+    places: Vec<usize>,
+    /// What is subtracted from each column of a tile.
+    shift: Vec<f64>,
+    terms: Vec<Terms>,
+    /// For each regression, the offset of a residual of weight 1, and a bound on their norm.
+    offsets: Vec<f64>,
+    norms: Vec<f64>,
+    /// The columns of a tile to multiply with the residuals: the features, then the ones, which
+    /// are repeated as padding. Each has a factor that turns a norm of residuals into an offset.
+    product_columns: Vec<usize>,
+    product_offsets: Vec<f64>,
+}
+
+/// One thread's buffers and sums.
+struct Part<'a, T> {
+    reader: Reader<'a, T>,
+    residuals: Tile<Dd>,
+    row_scales: Vec<f64>,
+    lane_sums: Vec<LaneSums>,
+    /// The regressions with a residual other than 0 in this tile.
+    inexact: Vec<usize>,
+    /// For each regression: its products with the features, then `Σw·r`, then `Σw·r²`.
+    sums: Vec<Dd>,
+}
+
+impl Regression<'_> {
+    /// The factor on a column of `[X y]` in the residual.
+    #[inline(always)]
+    fn factor(&self, column: usize) -> Dd {
+        match self.slopes.get(column) {
+            _ if column == self.column => Dd::from(1.0),
+            Some(&slope) => -slope,
+            None => Dd::ZERO,
+        }
     }
-    let residuals = slopes.chunks_exact(p).zip(p..).map(|(slopes, y)| {
-        let about_means = |j| product(j, y) - offsets[j] * product(y, width);
-        let (mut with_features, mut squares) =
-            ((0..p).map(about_means).collect::<Vec<_>>(), about_means(y));
-        if rewrite {
-            let (fitted, at) = (moments.times(slopes, true), moments.place(y, y));
-            moments.mean[y] = Dd::from(shift[y]) + (offsets[y] + dot(slopes, &offsets));
-            (0..p).for_each(|j| moments.cross[j * width + y] = fitted[j] + with_features[j]);
-            moments.cross[at] =
-                dot(slopes, &fitted) + dot(slopes, &with_features).scaled(1) + squares;
-        }
-        if !centered {
-            let bias = moments.mean_residual(y - p, slopes);
-            crate::real::add_multiple(&mut with_features, weight * bias, &moments.mean[..p]);
-            squares = squares.add_product(weight * bias, bias);
-        }
-        Residual { with_features, squares }
-    });
-    Ok(residuals.collect())
+
+    /// A bound on the residuals' norm, from the norms of the columns.
+    fn bound(&self, norms: &[f64]) -> f64 {
+        let terms = self.slopes.iter().zip(norms).map(|(slope, norm)| slope.hi.abs() * norm);
+        norms[self.column] + terms.sum::<f64>()
+    }
 }
 
-/// As [`products`], from the stored entries alone. The shift comes off the sums afterwards.
-fn sparse_products(source: &Source, data: &Data, shift: &[f64], slopes: &[Dd]) -> Result<Products> {
-    let (p, width) = (data.features(), data.width());
-    let shift: Vec<Dd> = shift.iter().map(|&value| Dd::from(value)).collect();
-    let intercepts: Vec<Dd> = slopes
-        .chunks_exact(p)
-        .zip(&shift[p..])
-        .map(|(slopes, &y)| y - dot(slopes, &shift))
-        .collect();
-    let mut products = Products::new(p, width)?;
-    source.each_row(data.rows, |weight, entries| {
-        let ((entries, targets), weight) =
-            (entries.split_at(entries.len() - data.targets()), Dd::from(weight));
-        with_simd!(|_| {
-            for &(y, value) in targets {
-                let mut residual = Dd::from(value) - intercepts[y - p];
-                for &(j, value) in entries {
-                    residual = residual.add_product(slopes[(y - p) * p + j], Dd::from(-value));
-                }
-                let weighted = residual * weight;
-                products.take(y, y, weighted * residual);
-                products.take(y, width, weighted);
-                for &(j, value) in entries {
-                    products.take(j, y, weighted * Dd::from(value));
+impl<'a> Pass<'a> {
+    fn terms_of<const C: usize>(&self, regressions: &[Regression; C]) -> Vec<Term<C>> {
+        let mut terms = Vec::with_capacity(self.places.len() + 1);
+        let mut constants = regressions.map(|regression| -regression.constant);
+        for (j, (&place, &shift)) in self.places.iter().zip(&self.shift).enumerate() {
+            let factors = regressions.map(|regression| regression.factor(place));
+            if factors.iter().any(|factor| factor.hi != 0.0) {
+                terms.push((j, factors));
+                for c in (0..C).filter(|_| shift != 0.0) {
+                    constants[c] = constants[c].add_product(factors[c], Dd::from(shift));
                 }
             }
-            for &(j, value) in entries {
-                products.take(j, width, Dd::product(weight.hi, value));
+        }
+        terms.push((self.places.len(), constants));
+        // The compensated kernel reads only high parts.
+        if self.offsets[0] != 0.0 && constants.iter().any(|constant| constant.lo != 0.0) {
+            terms.last_mut().into_iter().for_each(|(_, own)| *own = own.map(|c| c.hi.into()));
+            terms.push((self.places.len(), constants.map(|constant| constant.lo.into())));
+        }
+        terms
+    }
+
+    fn product_offset(&self, at: usize) -> f64 {
+        let count = self.product_columns.len();
+        self.norms[at / count] * self.product_offsets[at % count]
+    }
+
+    fn add_rows<T: Real>(&self, part: &mut Part<T>, rows: Rows, height: usize) -> Result<()> {
+        let (features, count) = (self.moments.features, self.product_columns.len());
+        part.sums.fill(Dd::ZERO);
+        part.lane_sums.clear();
+        let offsets = (0..self.regressions.len() * count).map(|at| self.product_offset(at));
+        part.lane_sums.extend(offsets.map(compensated::start_sums));
+        for rows in rows.chunks(height) {
+            if part.sums.len() > 1000 {
+                threads::check()?;
             }
-            products.take(width, width, weight);
+            self.add_tile(part, rows)?;
+        }
+        let places = self.places[..self.tiled.features()].iter().chain([&features]);
+        let lanes = lanes();
+        for (r, sums) in part.sums.chunks_exact_mut(features + 2).enumerate() {
+            for (&place, at) in places.clone().zip(r * count..) {
+                let offset = self.product_offset(at);
+                let sum = compensated::finish_sums(&part.lane_sums[at], offset, lanes);
+                sums[place] = sums[place] + sum;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_tile<T: Real>(&self, part: &mut Part<T>, rows: Rows) -> Result<()> {
+        let reader = &mut part.reader;
+        reader.read(rows);
+        if self.tiled.weights.is_some() {
+            let roots = reader.tile.column(self.tiled.width());
+            with_simd!(|_| for (scale, &root) in part.row_scales.iter_mut().zip(roots) {
+                *scale = if root > 0.0 { 1.0 / root } else { 1.0 };
+            });
+            reader.forget_roots();
+        }
+        if T::WIDE {
+            reader.center(&self.shift);
+        }
+        let mut lookahead = reader.tile.upcoming;
+        for (terms, first) in self.terms.iter().zip((0..).step_by(2)) {
+            let (tile, scales, out) =
+                (&reader.tile, &*part.row_scales, (&mut part.residuals, first));
+            match terms {
+                Terms::One(terms) => {
+                    let offsets = [self.offsets[first]];
+                    compensated::combine(tile, terms, (offsets, scales), out, &mut lookahead);
+                }
+                Terms::Two(terms) => {
+                    let offsets = [self.offsets[first], self.offsets[first + 1]];
+                    compensated::combine(tile, terms, (offsets, scales), out, &mut lookahead);
+                }
+            }
+        }
+        part.inexact.clear();
+        for r in 0..self.regressions.len() {
+            if !matches!(self.scattered, Scattered::None) || !part.reader.low_parts().is_empty() {
+                with_simd!(|_| self.complete_residuals(part, r, rows))?;
+            }
+            // An exact dependency leaves nothing to multiply.
+            if self.weigh(part, r) {
+                part.inexact.push(r);
+                if !matches!(self.scattered, Scattered::None) || !part.reader.low_parts().is_empty()
+                {
+                    with_simd!(|_| self.add_scattered_products(part, r, rows))?;
+                }
+            }
+        }
+        compensated::add_products(
+            &part.reader.tile,
+            &self.product_columns,
+            &part.residuals,
+            &part.inexact,
+            &mut part.lane_sums,
+            &mut lookahead,
+        );
+        Ok(())
+    }
+
+    /// Adds to a regression's residuals the terms that the tile does not hold.
+    #[inline(always)]
+    fn complete_residuals<T: Real>(&self, part: &mut Part<T>, r: usize, rows: Rows) -> Result<()> {
+        let regression = &self.regressions[r];
+        let weights = &part.reader.weights()[..rows.len()];
+        let (high, low) = part.residuals.parts_mut(r);
+        let mut add = |i: usize, term: Dd| {
+            let sum = Dd { hi: high[i], lo: low[i] }.loose_add(term);
+            Dd { hi: high[i], lo: low[i] } = Dd::sum(sum.hi, sum.lo);
+        };
+        // Centring in double-double has put the low parts back already.
+        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::WIDE) {
+            let factor = regression.factor(self.places[*j]).hi;
+            parts.iter().enumerate().for_each(|(i, &part)| add(i, Dd::product(factor, part)));
+        }
+        match self.scattered {
+            Scattered::None => {}
+            Scattered::Categories(categories) => {
+                for category in categories {
+                    let columns = category.columns();
+                    let is_used = columns.len() > rows.len()
+                        || columns.clone().any(|j| regression.factor(j).hi != 0.0);
+                    for i in
+                        (0..if is_used { rows.len() } else { 0 }).filter(|&i| weights[i] != 0.0)
+                    {
+                        let level = category.level(rows.get(i))?;
+                        if level > 0 {
+                            add(i, regression.factor(columns.start + level - 1));
+                        }
+                    }
+                }
+            }
+            Scattered::Sparse(matrix) => {
+                for i in (0..rows.len()).filter(|&i| weights[i] != 0.0) {
+                    let mut sum = Dd::ZERO;
+                    for (j, value) in matrix.row(rows.get(i)) {
+                        let value = scaled(value, -self.moments.units.columns[j]);
+                        sum = sum.add_product(regression.factor(j), Dd::from(value));
+                    }
+                    add(i, sum);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sums a regression's squared residuals, and multiplies the residuals by their weights.
+    /// Returns whether any is other than 0.
+    fn weigh<T: Real>(&self, part: &mut Part<T>, r: usize) -> bool {
+        let rows = part.residuals.rows();
+        let weights = part.reader.weights();
+        let (high, low) = part.residuals.parts_mut(r);
+        high[rows..].fill(0.0);
+        low[rows..].fill(0.0);
+        let squares = with_simd!(|simd| {
+            if T::WIDE {
+                let mut squares = [Dd::ZERO; 4];
+                for i in 0..high.len() {
+                    let residual = Dd { hi: high[i], lo: low[i] };
+                    let weighted = residual * Dd::from(weights[i]);
+                    squares[i % 4] = squares[i % 4].add_product(weighted, residual);
+                    (high[i], low[i]) = (weighted.hi, weighted.lo);
+                }
+                (squares[0] + squares[1]) + (squares[2] + squares[3])
+            } else if self.tiled.weights.is_some() {
+                // The low parts are not used from here on, so they can hold the plain residuals.
+                low.copy_from_slice(high);
+                high.iter_mut().zip(weights).for_each(|(residual, weight)| *residual *= weight);
+                Dd::from(lane_dot(simd, high, low).sum())
+            } else {
+                Dd::from(lane_dot(simd, high, high).sum())
+            }
         });
-    })?;
-    for y in p..=width {
-        let sum = products.values[products.place(y, width)];
-        (0..p).for_each(|j| products.take(j, y, -(shift[j] * sum)));
+        let total = &mut part.sums[(r + 1) * (self.moments.features + 2) - 1];
+        *total = *total + squares;
+        squares.hi != 0.0
     }
-    Ok(products)
+
+    /// Adds the products of a regression's weighted residuals with what the tile does not hold.
+    #[inline(always)]
+    fn add_scattered_products<T: Real>(
+        &self,
+        part: &mut Part<T>,
+        r: usize,
+        rows: Rows,
+    ) -> Result<()> {
+        let features = self.moments.features;
+        let sums = &mut part.sums[r * (features + 2)..][..features];
+        let (high, low) = part.residuals.parts(r);
+        let weighted = |i: usize| Dd { hi: high[i], lo: if T::WIDE { low[i] } else { 0.0 } };
+        let nonzero = || (0..rows.len()).filter(|&i| high[i] != 0.0);
+        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::WIDE) {
+            if let Some(sum) = sums.get_mut(self.places[*j]) {
+                nonzero().for_each(|i| *sum = *sum + Dd::product(high[i], parts[i]));
+            }
+        }
+        match self.scattered {
+            Scattered::None => {}
+            Scattered::Categories(categories) => {
+                for i in nonzero() {
+                    for category in categories {
+                        if let Some(dummy) = category.level(rows.get(i))?.checked_sub(1) {
+                            let sum = &mut sums[category.first + dummy];
+                            *sum = *sum + weighted(i);
+                        }
+                    }
+                }
+            }
+            Scattered::Sparse(matrix) => {
+                for i in nonzero() {
+                    for (j, value) in matrix.row(rows.get(i)) {
+                        let value = scaled(value, -self.moments.units.columns[j]);
+                        sums[j] = sums[j].add_product(weighted(i), Dd::from(value));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For each regression, the sums of [`Part::sums`] over all the rows.
+    fn run<T: Real>(&self) -> Result<Vec<Dd>> {
+        let (rows, width, count) =
+            (self.tiled.rows.len(), self.tiled.width(), self.regressions.len());
+        // A tile that serves few regressions stays in the first-level cache. A taller one spreads
+        // the cost of fetching the sums of many.
+        let height = if count > 4 { 128 } else { (2560 / (width + 1)).next_multiple_of(32) };
+        let height = height.clamp(if self.tiled.x.is_row_major() { 32 } else { 64 }, 512);
+        let lookups = match self.scattered {
+            Scattered::None => 0,
+            Scattered::Categories(categories) => categories.len(),
+            Scattered::Sparse(matrix) => matrix.entries() / matrix.rows().max(1) + 1,
+        };
+        let row_cycles = (width + 3) * (count + 1) * T::PARTS.pow(2) / 2 + 12 * lookups * count;
+        let cycles = rows.saturating_mul(row_cycles);
+        let units = self.moments.units.select(self.places.iter().copied());
+        let length = count * (self.moments.features + 2);
+        let scratch = || {
+            let reader = Reader::<T>::new(&self.tiled, &units, height)?;
+            Ok(Part {
+                residuals: Tile::new(reader.tile.rows(), count)?,
+                row_scales: vec![1.0; reader.tile.padded_rows()],
+                lane_sums: memory::with_capacity(count * self.product_columns.len())?,
+                inexact: Vec::with_capacity(count),
+                sums: memory::zeros(length)?,
+                reader,
+            })
+        };
+        let mut total = memory::zeros::<Dd>(length)?;
+        threads::fold_in_order(
+            self.tiled.rows.chunks(task_rows(rows, width, height, cycles)),
+            cycles,
+            scratch,
+            |part, rows| self.add_rows(part, rows, height),
+            |part| {
+                with_simd!(|_| for (total, &own) in total.iter_mut().zip(&part.sums) {
+                    *total = *total + own;
+                });
+                Ok(())
+            },
+        )?;
+        Ok(total)
+    }
 }
 
-fn products(data: &Data, moments: &Moments, shift: &[f64], slopes: &[Dd]) -> Result<Products> {
-    let (p, width, targets, rows) =
-        (moments.features, moments.width, moments.targets(), data.rows.len());
-    let height = tile_rows::<Dd>(width).min(Reader::<Dd>::streaming_rows(data).max(64));
-    let cycles = rows.saturating_mul(row_cycles::<Dd>(width, 3 * (p + 1) * (targets + 1)));
-    let mut total = Products::new(p, width)?;
-    let scratch = || {
-        let reader = Reader::<Dd>::new(data, &moments.units, height)?;
-        Ok((Products::new(p, width)?, Tile::new(reader.tile.rows(), targets)?, reader))
+/// Measures each regression on the rows that `moments` summarises, at precision `T`.
+pub fn measure<T: Real>(
+    data: &Data,
+    moments: &Moments,
+    regressions: &[Regression],
+    centered: bool,
+) -> Result<Vec<Residuals>> {
+    let (p, width) = (moments.features, moments.width);
+    let (separated, no_columns) = (data.x.separated(&moments.units), Table::new(data.x.rows()));
+    let (scattered, x, mut places) = match (&separated, data.x.as_sparse()) {
+        (Some(parts), _) => {
+            (Scattered::Categories(&parts.categories), &parts.others, parts.places.clone())
+        }
+        (None, Some(matrix)) => (Scattered::Sparse(matrix), &no_columns, Vec::new()),
+        (None, None) => (Scattered::None, data.x, Vec::from_iter(0..p)),
     };
-    threads::fold_in_order(
-        data.rows.chunks(task_rows(rows, width, height, cycles)),
-        cycles,
-        scratch,
-        |(part, fitted, reader), rows| {
-            part.values.fill(Dd::ZERO);
-            rows.chunks(height).try_for_each(|rows| {
-                reader.read(rows);
-                reader.center(shift);
-                combine(&reader.tile, slopes, fitted);
-                for target in 0..targets {
-                    let ((hi, lo), (fitted_hi, fitted_lo)) =
-                        (reader.tile.parts_mut(p + target), fitted.parts(target));
-                    with_simd!(|_| for i in 0..hi.len() {
-                        let residual =
-                            Dd::sum(hi[i], -fitted_hi[i]) + Dd::sum(lo[i], -fitted_lo[i]);
-                        (hi[i], lo[i]) = (residual.hi, residual.lo);
-                    });
-                }
-                bordered_gram(&reader.tile, p, false, part)
-            })
-        },
-        |(part, ..)| {
-            total
-                .values
-                .iter_mut()
-                .zip(&part.values)
-                .for_each(|(total, &part)| *total = *total + part);
-            Ok(())
-        },
-    )?;
-    Ok(total)
+    places.extend(p..width);
+    let mut shift = vec![0.0; width];
+    if T::WIDE && centered {
+        places.iter().for_each(|&j| shift[j] = moments.mean[j].hi);
+    }
+    // The norms of the columns about their means, and as the pass reads them.
+    let root_weight = moments.weight.hi.sqrt();
+    let spreads: Vec<f64> = (0..width).map(|j| moments.squares(j, true).sqrt()).collect();
+    let magnitudes: Vec<f64> = (0..width)
+        .map(|j| spreads[j] + root_weight * (moments.mean[j].hi - shift[j]).abs())
+        .collect();
+    let fitted_means: Vec<Dd> = with_simd!(|_| {
+        let mut means = Vec::with_capacity(regressions.len());
+        for regression in regressions {
+            means.push(regression.constant + dot(regression.slopes, &moments.mean));
+        }
+        means
+    });
+    let norm_of = |(regression, &fitted_mean): (&Regression, &Dd)| {
+        let bias = moments.mean[regression.column] - fitted_mean;
+        regression.bound(&spreads) + root_weight * bias.hi.abs()
+    };
+    let margin = if T::WIDE { 0.0 } else { OFFSET_MARGIN };
+    let offset_of = |regression: &Regression| {
+        let bound = regression.bound(&magnitudes) + root_weight * regression.constant.hi.abs();
+        margin * bound.max(f64::MIN_POSITIVE)
+    };
+    let mut product_columns = Vec::from_iter(0..x.columns());
+    product_columns.resize((x.columns() + 1).next_multiple_of(4), places.len());
+    let product_offset =
+        |&j: &usize| margin * places.get(j).map_or(root_weight, |&place| magnitudes[place]);
+    let mut pass = Pass {
+        moments,
+        regressions,
+        scattered,
+        tiled: Data { x, ..*data },
+        shift: places.iter().map(|&j| shift[j]).collect(),
+        terms: Vec::new(),
+        offsets: regressions.iter().map(offset_of).collect(),
+        norms: regressions.iter().zip(&fitted_means).map(norm_of).collect(),
+        product_offsets: product_columns.iter().map(product_offset).collect(),
+        product_columns,
+        places,
+    };
+    let (pairs, rest) = regressions.as_chunks::<2>();
+    let terms = pairs.iter().map(|pair| Terms::Two(pass.terms_of(pair)));
+    pass.terms = terms.chain(rest.iter().map(|&last| Terms::One(pass.terms_of(&[last])))).collect();
+    let sums = pass.run::<T>()?;
+
+    // How much larger a feature is as the pass reads it than as the fit sees it.
+    let magnification = (0..p)
+        .filter(|&j| centered && spreads[j] > 0.0)
+        .fold(1.0_f64, |most, j| most.max(magnitudes[j] / spreads[j]));
+    let roundoff = if T::WIDE {
+        PRECISE_ROUNDOFF
+    } else {
+        COMPENSATED_ROUNDOFF * (moments.rows as f64).sqrt()
+    };
+    let residuals_of = |(r, sums): (usize, &[Dd])| {
+        let (sum, raw_squares) = (sums[p], sums[p + 1]);
+        let mut with_features = sums[..p].to_vec();
+        let mean = sum / moments.weight;
+        if centered {
+            with_simd!(|_| for (j, product) in with_features.iter_mut().enumerate() {
+                *product = product.add_product(Dd::from(shift[j]) - moments.mean[j], sum);
+            });
+        }
+        let norm = raw_squares.hi.abs().sqrt();
+        // At `f64` precision each residual is rounded before it is multiplied.
+        let residual_error = roundoff * regressions[r].bound(&magnitudes) + T::ROUNDOFF * norm;
+        Residuals {
+            with_features,
+            squares: if centered { raw_squares - mean * sum } else { raw_squares },
+            column_mean: fitted_means[r] + mean,
+            product_error: roundoff * magnification * if T::WIDE { norm } else { pass.norms[r] },
+            residual_error,
+            squares_error: residual_error * (2.0 * norm + residual_error)
+                + 8.0 * T::ROUNDOFF * norm * norm,
+        }
+    };
+    Ok(sums.chunks_exact(p + 2).enumerate().map(residuals_of).collect())
+}
+
+/// As [`measure`], from the summary alone, whose own sums it takes to be exact.
+pub fn infer(
+    moments: &Moments,
+    regressions: &[Regression],
+    centered: bool,
+) -> Result<Vec<Residuals>> {
+    let infer_one = |regression| threads::check().map(|()| inferred(moments, regression, centered));
+    regressions.iter().map(infer_one).collect()
+}
+
+fn inferred(moments: &Moments, regression: &Regression, centered: bool) -> Residuals {
+    let roundoff = roundoff::<Dd, Dd>(moments.features, moments.depth);
+    let Regression { column, slopes, .. } = *regression;
+    let (with_features, squares) = moments.remainder_products(column, slopes, centered);
+    let noise = |j: usize| roundoff * moments.squares(j, centered);
+    let squares_error = noise(column)
+        + slopes.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi).sum::<f64>();
+    Residuals {
+        with_features,
+        squares,
+        column_mean: moments.mean[column],
+        product_error: (roundoff * squares_error).sqrt(),
+        residual_error: 0.0,
+        squares_error,
+    }
 }

@@ -12,7 +12,7 @@ use crate::{Result, threads};
 const PAIR_CYCLES: usize = 8;
 const HEIGHT: usize = 256;
 
-pub(super) struct Source<'a> {
+struct Source<'a> {
     matrix: &'a Sparse<'a>,
     /// The targets and weights alone, and their units.
     rest: Data<'a>,
@@ -22,7 +22,7 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// The source for data whose `X` is sparse. `none` is a table with no columns.
-    pub fn new(data: &Data<'a>, none: &'a Table<'a>, units: &Units) -> Option<Self> {
+    fn new(data: &Data<'a>, none: &'a Table<'a>, units: &Units) -> Option<Self> {
         let matrix = data.x.as_sparse()?;
         let (features, rest) = units.columns.split_at(data.features());
         Some(Self {
@@ -36,7 +36,7 @@ impl<'a> Source<'a> {
     /// Calls `visit` with each present row's weight and its entries of `[X y]`. Returns the number
     /// of those rows and the sum of their weights' logarithms.
     #[inline(always)]
-    pub fn each_row(
+    fn each_row(
         &self,
         rows: Rows,
         mut visit: impl FnMut(f64, &[(usize, f64)]),

@@ -41,11 +41,11 @@ impl<'a> Block<'a> {
 
     pub(super) fn rounding(&self) -> f64 {
         match self {
-            Self::Dense(dense) | Self::Split(dense, _) => dense.kind().rounding(),
+            Self::Dense(dense) => dense.kind().rounding(),
             Self::Pieces(pieces) => {
                 pieces.iter().map(|(_, piece)| piece.kind().rounding()).fold(0.0, f64::max)
             }
-            Self::Category { .. } => f64::EPSILON,
+            Self::Split(..) | Self::Category { .. } => 0.0,
             Self::Sparse(sparse) => sparse.rounding,
         }
     }

@@ -1,10 +1,9 @@
 //! A borrowed strided matrix of any real type, read as `f64`.
 
-use super::Rows;
+use super::{Lookahead, Rows};
 use crate::simd::prefetch;
 use pulp::Simd;
 use std::marker::PhantomData;
-use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -23,12 +22,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The relative rounding that values of this type may carry once they are `f64`.
+    /// The relative rounding that values of this type may carry. Integers are exact.
     pub fn rounding(self) -> f64 {
         match self {
             Self::F32 => f32::EPSILON.into(),
             Self::F16 => half::f16::EPSILON.to_f64(),
-            _ => f64::EPSILON,
+            Self::F64 => f64::EPSILON,
+            _ => 0.0,
         }
     }
 }
@@ -138,13 +138,19 @@ impl<'a> Dense<'a> {
     }
 
     /// The addresses of the rows after these, as many again, if they lie in one piece of memory.
-    pub(super) fn upcoming(&self, rows: Rows) -> Option<Range<usize>> {
+    pub(super) fn upcoming(&self, rows: Rows) -> Option<Lookahead> {
         let Rows::Span { start, end } = rows else { return None };
         let down = usize::try_from(self.strides[0]).ok()?;
         let dense =
             self.is_row_major() && down <= 2 * self.columns * self.strides[1].unsigned_abs();
         let address = |row: usize| self.start.addr() + row.min(self.rows) * down;
-        dense.then(|| address(end)..address(2 * end - start))
+        dense.then(|| Lookahead::new(address(end)..address(2 * end - start)))
+    }
+
+    pub(super) fn column(self, column: usize) -> Self {
+        assert!(column < self.columns);
+        let start = self.start.wrapping_offset(column as isize * self.strides[1]);
+        Self { start, columns: 1, ..self }
     }
 
     pub fn transposed(self) -> Self {

@@ -36,6 +36,24 @@ fn number_keys<K: Hash + Eq>(
     Ok(first_rows)
 }
 
+/// The number of distinct codes, leaving out negative ones.
+pub fn count_used(codes: &[i32]) -> Result<usize> {
+    let last = codes.iter().copied().fold(0, i32::max) as usize;
+    // Negative codes all go to one spare place.
+    let mut is_used = memory::zeros::<bool>(last + 2)?;
+    codes.iter().for_each(|&code| is_used[(code as usize).min(last + 1)] = true);
+    Ok(is_used[..=last].iter().filter(|&&own| own).count())
+}
+
+/// A code for each distinct pair of codes. It is negative where either of the pair is.
+pub(crate) fn intersect(first: &[i32], second: &[i32]) -> Result<Vec<i32>> {
+    let mut codes = memory::zeros(first.len())?;
+    let pairs = || first.iter().zip(second).map(|(&a, &b)| (a, b));
+    number_keys(pairs(), &mut codes)?;
+    codes.iter_mut().zip(pairs()).filter(|(_, (a, b))| a | b < 0).for_each(|(code, _)| *code = -1);
+    Ok(codes)
+}
+
 /// The rows of each group, in their original order.
 pub struct Grouping {
     rows: Vec<usize>,

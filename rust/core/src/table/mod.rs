@@ -3,20 +3,23 @@
 mod block;
 mod dense;
 pub mod labels;
+pub(crate) mod levels;
 mod reader;
 pub mod scan;
 mod sparse;
 mod tile;
+mod transposed;
 mod units;
 
 pub use block::Block;
 pub use dense::{Dense, Kind};
 pub use reader::Reader;
 pub use sparse::{Indices, Sparse};
-pub use tile::Tile;
+pub use tile::{Lookahead, Tile};
+pub(crate) use transposed::Transposed;
 pub use units::Units;
 
-use crate::{Result, require};
+use crate::{Result, memory, require};
 
 /// A choice of rows.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +61,17 @@ impl<'a> Rows<'a> {
                 with_simd!(|_| rows.iter().fold(0, |end, row| row.saturating_add(1).max(end)))
             }
         }
+    }
+
+    /// At most `count` of the rows, spread evenly but with no period that the data could share.
+    pub(crate) fn sample(&self, count: usize) -> impl Iterator<Item = usize> {
+        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+        let count = count.min(self.len());
+        let step = self.len() / count.max(1);
+        (0..count).map(move |k| {
+            let fraction = u128::from((k as u32 + 1).wrapping_mul(GOLDEN_RATIO));
+            self.get(k * step + ((fraction * step as u128) >> 32) as usize)
+        })
     }
 
     /// Consecutive pieces of at most `size` rows.
@@ -126,8 +140,13 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn upcoming(&self, rows: Rows) -> Option<std::ops::Range<usize>> {
+    fn upcoming(&self, rows: Rows) -> Option<Lookahead> {
         if let [Block::Dense(dense)] = self.blocks.as_slice() { dense.upcoming(rows) } else { None }
+    }
+
+    /// Whether every value is stored, so that reading tiles wastes nothing.
+    pub fn is_dense(&self) -> bool {
+        !self.blocks.iter().any(|block| matches!(block, Block::Category { .. } | Block::Sparse(_)))
     }
 
     pub fn is_row_major(&self) -> bool {
@@ -209,6 +228,19 @@ impl<'a> Data<'a> {
         let (end, n) = (rows.end(), self.x.rows);
         require!(end <= n, "row {} was asked for, but X has {n} rows", end - 1);
         Ok(Self { rows, ..*self })
+    }
+
+    /// The rows in use whose weight is not 0, unless that is all of them.
+    pub(crate) fn present_rows(&self) -> Result<Option<Vec<usize>>> {
+        let Some(given) = self.weights else { return Ok(None) };
+        let mut weights = memory::zeros(self.rows.len())?;
+        given.load(self.rows, &mut weights, 0);
+        if !weights.contains(&0.0) {
+            return Ok(None);
+        }
+        let mut rows = memory::with_capacity(weights.len())?;
+        rows.extend((0..weights.len()).filter(|&i| weights[i] != 0.0).map(|i| self.rows.get(i)));
+        Ok(Some(rows))
     }
 
     pub fn features(&self) -> usize {

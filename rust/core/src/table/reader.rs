@@ -59,7 +59,9 @@ impl<'a, T: Real> Reader<'a, T> {
         data.y.load(rows, &mut values[data.features() * pitch..], pitch);
         self.low_parts.clear();
         for (table, first) in [(data.x, 0), (data.y, data.features())] {
-            table.low_parts(rows, &values[first * pitch..], pitch, |j, low| {
+            table.low_parts(rows, &values[first * pitch..], pitch, |j, mut low| {
+                let exponent = self.units.columns[first + j];
+                low.iter_mut().for_each(|low| *low = scaled(*low, -exponent));
                 self.low_parts.push((first + j, low))
             });
         }
@@ -142,21 +144,103 @@ impl<'a, T: Real> Reader<'a, T> {
         with_simd!(|simd| center::<_, T>(simd, &mut self.tile, shift));
         for (j, low) in &self.low_parts {
             with_simd!(|_| for (i, &low) in low.iter().enumerate() {
-                let (low, root) =
-                    (scaled(low, -self.units.columns[*j]), self.tile.get(i, self.data.width()));
+                let root = self.tile.get(i, self.data.width());
                 self.tile.set(i, *j, self.tile.get(i, *j).add_product(T::from(low), root));
             });
         }
+    }
+
+    /// Puts back what `f64` took from the values, in a double-double tile that is not centred.
+    pub fn restore_low_parts(&mut self) {
+        for j in 0..self.data.width() {
+            self.tile.parts_mut(j).1.fill(0.0);
+        }
+        for (j, low) in &self.low_parts {
+            self.tile.parts_mut(*j).1.iter_mut().zip(low).for_each(|(own, low)| *own = *low);
+        }
+    }
+
+    /// Sets the last column to 1 in every row, so that [`Self::center`] does not weigh the rows.
+    pub fn forget_roots(&mut self) {
+        let (hi, lo) = self.tile.parts_mut(self.data.width());
+        hi.fill(1.0);
+        lo.fill(0.0);
+    }
+
+    /// Each column that `f64` cannot hold, with what each row lost, in the reader's units.
+    pub fn low_parts(&self) -> &[(usize, Vec<f64>)] {
+        &self.low_parts
     }
 
     /// Copies a row as it was read, in full precision.
     #[inline(always)]
     pub fn copy_row(&self, i: usize, row: &mut [Dd]) {
         row.iter_mut().enumerate().for_each(|(j, value)| *value = Dd::from(self.tile.column(j)[i]));
-        self.low_parts
-            .iter()
-            .for_each(|(j, low)| row[*j].lo = scaled(low[i], -self.units.columns[*j]));
+        self.low_parts.iter().for_each(|(j, low)| row[*j].lo = low[i]);
     }
+}
+
+impl Reader<'_, f64> {
+    /// As [`Self::center`]. It also adds each column's weighted sum to `sums`, and then the total
+    /// weight, and lists the columns that are not all zeros.
+    pub fn center_and_sum(&mut self, shift: &[f64], sums: &mut [f64], nonzero: &mut Vec<usize>) {
+        let width = self.data.width();
+        let is_weighted = self.data.weights.is_some() || self.tile.rows() < self.tile.padded_rows();
+        let is_shifted = !self.low_parts.is_empty();
+        if is_shifted {
+            self.center(shift);
+        }
+        let (pitch, rows) = (self.tile.pitch(), self.tile.padded_rows());
+        let (columns, roots) = self.tile.values_mut().split_at_mut(width * pitch);
+        let roots = &roots[..rows];
+        nonzero.clear();
+        with_simd!(|simd| {
+            for (j, column) in columns.chunks_exact_mut(pitch).enumerate() {
+                let column = &mut column[..rows];
+                let sum = if is_shifted || (shift[j] == 0.0 && !is_weighted) {
+                    lane_dot(simd, column, roots).sum()
+                } else if is_weighted {
+                    shift_and_sum::<_, true>(simd, column, shift[j], roots)
+                } else {
+                    shift_and_sum::<_, false>(simd, column, shift[j], roots)
+                };
+                sums[j] += sum;
+                if sum != 0.0
+                    || column.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0
+                {
+                    nonzero.push(j);
+                }
+            }
+            sums[width] += lane_dot(simd, roots, roots).sum();
+        });
+    }
+}
+
+/// Subtracts `shift` from a column, multiplies it by the roots, and returns its weighted sum.
+#[inline(always)]
+fn shift_and_sum<S: Simd, const WEIGHTED: bool>(
+    simd: S,
+    column: &mut [f64],
+    shift: f64,
+    roots: &[f64],
+) -> f64 {
+    let (lanes, shift) = (Vector::<S>::LANES, Vector::splat(simd, shift));
+    // The sums take turns, so that no addition waits for the one before it.
+    let mut sums = [Vector::splat(simd, 0.0); 4];
+    let roots = &roots[..column.len()];
+    let mut at = 0;
+    while at + lanes <= column.len() {
+        let mut value = Vector::load(simd, column, at) - shift;
+        let root = Vector::load(simd, roots, at);
+        if WEIGHTED {
+            value = value * root;
+        }
+        value.store(column, at);
+        let sum = if WEIGHTED { value.mul_add(root, sums[0]) } else { value + sums[0] };
+        sums = [sums[1], sums[2], sums[3], sum];
+        at += lanes;
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
 }
 
 #[inline(always)]

@@ -61,6 +61,29 @@ pub fn units(data: &Data) -> Result<Units> {
     Ok(Units { columns, weight: Units::exponent_for(heaviest) })
 }
 
+/// The relative rounding of each feature: that of its type, or 0 if it holds only whole numbers,
+/// small enough for the type to hold their neighbours too.
+pub(crate) fn rounding(data: &Data) -> Result<Vec<f64>> {
+    let mut rounding = data.x.rounding();
+    let mut whole: Vec<usize> = (0..rounding.len()).filter(|&j| rounding[j] > 0.0).collect();
+    let (plain, height) = (Units::plain(data.width()), Reader::<f64>::streaming_rows(data));
+    let mut reader = Reader::<f64>::new(data, &plain, height)?;
+    for rows in data.rows.chunks(height) {
+        if whole.is_empty() {
+            break;
+        }
+        reader.read(rows);
+        whole.retain(|&j| {
+            let (values, limit) = (reader.tile.column(j), 2.0 / rounding[j]);
+            let is_whole = |value: f64| (value == value.trunc()) & (value.abs() <= limit);
+            with_simd!(|_| values.iter().fold(true, |all, &value| all & is_whole(value)))
+        });
+        threads::check()?;
+    }
+    whole.iter().for_each(|&j| rounding[j] = 0.0);
+    Ok(rounding)
+}
+
 /// Each column's least and greatest value. A column that holds NaN gets NaN at one end.
 pub fn ranges(table: &Table) -> Result<Vec<[f64; 2]>> {
     // This map of the bits keeps their order as integers, and is its own inverse.

@@ -1,9 +1,47 @@
 //! The working buffer of every kernel.
 
 use crate::real::{Dd, Real};
-use crate::simd::MAX_LANES;
+use crate::simd::{MAX_LANES, prefetch};
 use crate::{Result, memory};
 use std::marker::PhantomData;
+use std::ops::Range;
+
+/// The memory that the next load is likely to read. Kernels ask for a little of it at each step,
+/// which hides the wait for it behind their work.
+#[derive(Clone, Copy, Default)]
+pub struct Lookahead {
+    next: usize,
+    end: usize,
+}
+
+impl Lookahead {
+    const LINE: usize = 64;
+
+    pub(super) fn new(addresses: Range<usize>) -> Self {
+        Self { next: addresses.start, end: addresses.end }
+    }
+
+    /// The cache lines that are left.
+    pub fn lines(&self) -> usize {
+        self.end.saturating_sub(self.next).div_ceil(Self::LINE)
+    }
+
+    /// Hands over the next few lines.
+    #[inline(always)]
+    pub fn take(&mut self, lines: usize) -> Self {
+        let start = self.next;
+        self.next = self.end.min(start + lines * Self::LINE);
+        Self { next: start, end: self.next }
+    }
+
+    #[inline(always)]
+    pub fn fetch_line(&mut self) {
+        if self.next < self.end {
+            prefetch(std::ptr::without_provenance(self.next));
+            self.next += Self::LINE;
+        }
+    }
+}
 
 /// Columns of `T`, each contiguous, aligned to a cache line and padded to whole vectors, so that
 /// kernels run down the rows and no lane is wasted however few columns there are.
@@ -15,8 +53,7 @@ pub struct Tile<T = f64> {
     stride: usize,
     columns: usize,
     rows: usize,
-    /// The addresses that the next load is likely to read, for kernels to prefetch while they work.
-    pub upcoming: std::ops::Range<usize>,
+    pub upcoming: Lookahead,
     precision: PhantomData<T>,
 }
 
@@ -27,7 +64,8 @@ impl<T: Real> Tile<T> {
         let length = (stride * T::PARTS).saturating_mul(columns).saturating_add(MAX_LANES);
         let storage = memory::zeros::<f64>(length)?;
         let start = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
-        Ok(Self { storage, start, stride, columns, rows, upcoming: 0..0, precision: PhantomData })
+        let upcoming = Lookahead::default();
+        Ok(Self { storage, start, stride, columns, rows, upcoming, precision: PhantomData })
     }
 
     #[inline(always)]
@@ -86,6 +124,17 @@ impl<T: Real> Tile<T> {
         let at = self.start + column * self.pitch() + row;
         let lo = if T::WIDE { self.storage[at + self.stride] } else { 0.0 };
         T::from_dd(Dd { hi: self.storage[at], lo })
+    }
+
+    /// One row's value in each column.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = T> {
+        self.values().chunks_exact(self.pitch()).map(move |column| {
+            T::from_dd(Dd {
+                hi: column[row],
+                lo: if T::WIDE { column[self.stride + row] } else { 0.0 },
+            })
+        })
     }
 
     #[inline(always)]

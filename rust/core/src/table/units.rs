@@ -18,6 +18,11 @@ impl Units {
         Self { columns: SmallVec::from_elem(0, columns), weight: 0 }
     }
 
+    /// The units of some of the columns.
+    pub(crate) fn select(&self, columns: impl Iterator<Item = usize>) -> Self {
+        Self { columns: columns.map(|j| self.columns[j]).collect(), weight: self.weight }
+    }
+
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.columns.iter().fold(self.weight, |bits, exponent| bits | exponent) == 0

@@ -7,50 +7,54 @@ use crate::errors::{run, to_python};
 use crate::moments::Moments;
 use crate::table::{Inputs, table};
 use numpy::PyReadonlyArray1;
-use plumbfit_core::models::fit::{self as fitting, Options};
-use plumbfit_core::models::predict::{self, Interval};
-use plumbfit_core::models::robust::{Sandwich, with_sandwich};
-use plumbfit_core::models::{self, leave_one_out, wide};
+use plumbfit_core::fit::{self as core, Spec};
+use plumbfit_core::inference::influence::influence;
+use plumbfit_core::inference::predict::{self, Interval};
+use plumbfit_core::inference::sandwich::Sandwich;
 use plumbfit_core::table::{Data, Table};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyType};
-use std::sync::Arc;
 
 #[pyclass(module = "plumbfit._plumbfit", frozen)]
-pub struct Solution {
-    pub solution: models::Solution,
-    pub moments: Option<Arc<plumbfit_core::moments::Moments>>,
-}
+pub struct Fit(pub core::Fit);
 
 type Coefficients<'py> = (Array<'py>, Bound<'py, PyAny>);
-type PlainFit<'py> = (Solution, Array<'py>, Bound<'py, PyAny>, usize, bool);
+type PlainFit<'py> = (Fit, Array<'py>, Bound<'py, PyAny>, usize, bool);
 type Reduced<'py> = (Bound<'py, PyType>, (Bound<'py, PyDict>, Option<Moments>));
 
-fn fitted(py: Python<'_>, data: &Data, size: usize, options: Options) -> PyResult<Solution> {
-    let (solution, moments) = run(py, size, || fitting::fit(data, options))?;
-    Ok(Solution { solution, moments: Some(moments.into()) })
-}
-
+/// `clusters` has each row's code for each way of clustering.
 #[pyfunction]
-pub fn is_wide(rows: usize, features: usize) -> bool {
-    wide::suits(rows, features)
-}
-
-#[pyfunction]
-pub fn fit(
+#[pyo3(name = "fit")]
+#[pyo3(signature = (x, y, weights, *, intercept, alphas, positive, cov_type, clusters))]
+#[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
+pub fn fit_rows(
     x: &Bound<'_, PyAny>,
     y: &Bound<'_, PyAny>,
     weights: Option<&Bound<'_, PyAny>>,
     intercept: bool,
-    alpha: f64,
+    alphas: Vec<f64>,
     positive: bool,
-) -> PyResult<Solution> {
+    cov_type: &str,
+    clusters: Vec<PyReadonlyArray1<'_, i32>>,
+) -> PyResult<Fit> {
+    let clusters = clusters.iter().map(slice).collect::<PyResult<Vec<_>>>()?;
+    let sandwich = match cov_type {
+        "classical" => None,
+        "HC0" => Some(Sandwich::Hc0),
+        "HC1" => Some(Sandwich::Hc1),
+        "HC2" => Some(Sandwich::Hc2),
+        "HC3" => Some(Sandwich::Hc3),
+        "cluster" => Some(Sandwich::Cluster(&clusters)),
+        _ => return Err(PyValueError::new_err(format!("unknown covariance {cov_type:?}"))),
+    };
+    let spec = Spec { intercept, alphas: &alphas, positive, sandwich };
     let inputs = Inputs::new(x, y, weights)?;
-    fitted(x.py(), &inputs.data()?, inputs.size(), Options { intercept, alpha, positive })
+    let data = inputs.data()?;
+    run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
 }
 
-/// The whole of an ordinary fit in one call: the solution, `coef_`, `intercept_`, the number of
+/// The whole of an ordinary fit in one call: the fit, `coef_`, `intercept_`, the number of
 /// features, and whether there is nothing to warn of. `None` for inputs that need the general path.
 #[pyfunction]
 pub fn fit_plain<'py>(
@@ -68,83 +72,54 @@ pub fn fit_plain<'py>(
         Some(_) => return Ok(None),
     };
     let (py, rows, p) = (x.py(), features.rows(), features.columns());
-    if rows == 0 || p == 0 || wide::suits(rows, p) {
+    if rows == 0 || p == 0 {
         return Ok(None);
     }
     let (x, y) = (Table::from(features), Table::from(targets));
     let data = Data::new(&x, &y, weights.as_ref()).map_err(to_python)?;
-    let model =
-        fitted(py, &data, rows * data.width(), Options { intercept, ..Options::default() })?;
-    let ((coef, intercept), clean) =
-        (model.coefficients(py, dimensions == 1)?, model.solution.is_clean());
+    let spec = Spec { intercept, ..Spec::default() };
+    let model = Fit(run(py, rows.max(p) * data.width(), || core::fit(&data, &spec))?);
+    let ((coef, intercept), clean) = (model.coefficients(py, dimensions == 1)?, model.0.is_clean());
     Ok(Some((model, coef, intercept, p, clean)))
 }
 
-#[pyfunction]
-pub fn fit_wide(
-    transposed: &Bound<'_, PyAny>,
-    y: &Bound<'_, PyAny>,
-    weights: Option<&Bound<'_, PyAny>>,
-    intercept: bool,
-    alpha: f64,
-    moments: Option<&Moments>,
-) -> PyResult<Solution> {
-    let (inputs, options) =
-        (Inputs::new(transposed, y, weights)?, Options { intercept, alpha, positive: false });
-    let solution = run(y.py(), inputs.size(), || {
-        wide::fit(&inputs.x, &inputs.y, inputs.weights.as_deref(), options)
-    })?;
-    Ok(Solution { solution, moments: moments.map(|moments| moments.0.clone()) })
-}
-
-impl Solution {
+impl Fit {
     /// The shape of one result for each of `count` rows or terms, with targets on the last axis.
     fn shape(&self, count: usize, flat: bool) -> Vec<usize> {
-        if flat && self.solution.targets() == 1 {
-            vec![count]
-        } else {
-            vec![count, self.solution.targets()]
-        }
+        if flat && self.0.targets() == 1 { vec![count] } else { vec![count, self.0.targets()] }
     }
 
     fn row_work(&self, rows: usize) -> usize {
-        rows.max(self.solution.features()).saturating_mul(self.solution.features())
+        rows.max(self.0.features()).saturating_mul(self.0.features())
     }
 }
 
 #[pymethods]
-impl Solution {
+impl Fit {
     #[new]
     fn from_state(state: &Bound<'_, PyDict>, moments: Option<&Moments>) -> PyResult<Self> {
-        let solution = models::Solution::from_state(&state_from_dict(state)?).map_err(to_python)?;
-        if moments.is_some_and(|m| {
-            (m.0.features(), m.0.targets()) != (solution.features(), solution.targets())
-        }) {
-            return Err(PyValueError::new_err(
-                "the moments and the solution differ in their columns",
-            ));
-        }
-        Ok(Self { solution, moments: moments.map(|moments| moments.0.clone()) })
+        let moments = moments.map(|moments| moments.0.clone());
+        core::Fit::from_state(&state_from_dict(state)?, moments).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (state, moments, clusters=0))]
+    fn from_version_1(
+        state: &Bound<'_, PyDict>,
+        moments: Option<&Moments>,
+        clusters: u64,
+    ) -> PyResult<Self> {
+        let (state, moments) = (state_from_dict(state)?, moments.map(|moments| moments.0.clone()));
+        core::Fit::from_version_1(state, moments, clusters).map(Self).map_err(to_python)
     }
 
     #[staticmethod]
     fn from_coefficients(slopes: Vec<f64>, intercepts: Vec<f64>) -> PyResult<Self> {
-        Ok(Self {
-            solution: models::Solution::from_coefficients(&slopes, &intercepts)
-                .map_err(to_python)?,
-            moments: None,
-        })
-    }
-
-    /// This model with some targets taken from another fit of the same data.
-    fn with_targets_of(&self, other: &Self, targets: Vec<usize>) -> PyResult<Self> {
-        let solution =
-            self.solution.with_targets_of(&other.solution, &targets).map_err(to_python)?;
-        Ok(Self { solution, moments: self.moments.clone() })
+        core::Fit::from_coefficients(&slopes, &intercepts).map(Self).map_err(to_python)
     }
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        state_to_dict(py, self.solution.to_state())
+        state_to_dict(py, self.0.to_state())
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
@@ -153,67 +128,91 @@ impl Solution {
 
     #[getter]
     fn moments(&self) -> Option<Moments> {
-        self.moments.clone().map(Moments)
+        self.0.moments.clone().map(Moments)
     }
 
     #[getter]
     fn features(&self) -> usize {
-        self.solution.features()
+        self.0.features()
     }
 
     #[getter]
     fn targets(&self) -> usize {
-        self.solution.targets()
+        self.0.targets()
     }
 
     #[getter]
     fn rows(&self) -> u64 {
-        self.solution.rows()
+        self.0.sample.rows
     }
 
     #[getter]
     fn rank(&self) -> usize {
-        self.solution.rank()
+        self.0.rank.independent
     }
 
     #[getter]
     fn residual_freedom(&self) -> u64 {
-        self.solution.residual_freedom()
+        self.0.residual_freedom
     }
 
     #[getter]
     fn has_intercept(&self) -> bool {
-        self.solution.has_intercept()
+        self.0.coefficients.has_intercept()
     }
 
     #[getter]
-    fn has_inference(&self) -> bool {
-        self.solution.has_inference()
+    fn has_covariance(&self) -> bool {
+        self.0.covariance.is_some()
+    }
+
+    /// The degrees of freedom of t and F statistics.
+    #[getter]
+    fn test_freedom(&self) -> u64 {
+        self.0.covariance.as_ref().map_or(self.0.residual_freedom, |own| own.test_freedom)
+    }
+
+    #[getter]
+    fn solver(&self) -> &'static str {
+        self.0.solver.name()
+    }
+
+    #[getter]
+    fn precision(&self) -> &'static str {
+        self.0.accuracy.precision.name()
+    }
+
+    #[getter]
+    fn continues_fit(&self) -> bool {
+        self.0.accuracy.continues_fit()
+    }
+
+    #[getter]
+    fn promised_error(&self) -> f64 {
+        self.0.accuracy.promised_error
     }
 
     #[getter]
     fn identified(&self) -> Vec<bool> {
-        self.solution.identified().to_vec()
+        self.0.rank.identified.clone()
     }
 
     #[getter]
     fn error(&self) -> f64 {
-        self.solution.error()
+        self.0.accuracy.error
     }
 
     fn is_accurate(&self, py: Python<'_>) -> PyResult<bool> {
-        run(py, self.row_work(0), || self.solution.is_accurate(self.moments.as_deref()))
+        run(py, self.row_work(0), || self.0.is_accurate())
     }
 
     fn condition(&self, py: Python<'_>) -> PyResult<f64> {
-        let Some(moments) = &self.moments else { return Ok(f64::INFINITY) };
-        run(py, self.row_work(0), || self.solution.condition(moments))
+        run(py, self.row_work(0), || self.0.condition())
     }
 
     /// `coef_` and `intercept_`, without the axis of targets if `flat`.
     fn coefficients<'py>(&self, py: Python<'py>, flat: bool) -> PyResult<Coefficients<'py>> {
-        let (model, p, targets) =
-            (&self.solution, self.solution.features(), self.solution.targets());
+        let (model, p, targets) = (&self.0.coefficients, self.0.features(), self.0.targets());
         if flat && targets == 1 {
             return Ok((
                 tabulated(py, &[p], |j| model.slope(0, j))?,
@@ -226,8 +225,7 @@ impl Solution {
 
     /// Whether these are still the values that `coefficients` gave.
     fn has_coefficients(&self, coef: &Bound<'_, PyAny>, intercept: &Bound<'_, PyAny>) -> bool {
-        let (model, p, targets) =
-            (&self.solution, self.solution.features(), self.solution.targets());
+        let (model, p, targets) = (&self.0.coefficients, self.0.features(), self.0.targets());
         let Some((slopes, dimensions)) = view(coef) else { return false };
         let slopes = if dimensions == 1 { slopes.transposed() } else { slopes };
         let intercept_of = |target| match view(intercept) {
@@ -243,18 +241,18 @@ impl Solution {
 
     /// A row for each target: the standard errors of the slopes and then the intercept.
     fn standard_errors<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
-        let terms = self.solution.features() + 1;
-        tabulated(py, &[self.solution.targets(), terms], |at| {
-            self.solution.standard_error(at / terms, at % terms)
+        let terms = self.0.features() + 1;
+        tabulated(py, &[self.0.targets(), terms], |at| {
+            self.0.standard_error(at / terms, at % terms)
         })
     }
 
     /// For each target: R², the F statistic, the residual SD and the log-likelihood. `centered`
     /// compares the fit with the mean even if the constant is among the features.
     fn statistics(&self, centered: bool) -> Vec<(f64, f64, f64, f64)> {
-        let (model, moments) = (&self.solution, self.moments.as_deref().filter(|_| centered));
+        let model = &self.0;
         let statistics = |t| {
-            let (r2, f) = model.comparison(t, moments);
+            let (r2, f) = model.comparison(t, centered);
             (r2, f, model.residual_sd(t), model.log_likelihood(t))
         };
         (0..model.targets()).map(statistics).collect()
@@ -265,7 +263,7 @@ impl Solution {
         let (py, x) = (x.py(), table(x)?);
         let size = x.rows().saturating_mul(x.columns());
         filled(py, &self.shape(x.rows(), flat), |out| {
-            run(py, size, || predict::predict(&self.solution, &x, out))
+            run(py, size, || predict::predict(&self.0, &x, out))
         })
     }
 
@@ -297,7 +295,7 @@ impl Solution {
         let (py, x, weights) = (x.py(), table(x)?, weights.as_ref().map(slice).transpose()?);
         let kind = if observation { Interval::Observation(weights) } else { Interval::Mean };
         computed(py, &[x.rows(), self.targets(), 2], self.row_work(x.rows()), |out| {
-            predict::intervals(&self.solution, &x, kind, quantile, out)
+            predict::intervals(&self.0, &x, kind, quantile, out)
         })
     }
 
@@ -309,55 +307,6 @@ impl Solution {
     ) -> PyResult<(Array<'py>, bool)> {
         let inputs = Inputs::new(x, y, weights)?;
         let (data, shape) = (inputs.data()?, [inputs.x.rows(), 1 + 3 * self.targets()]);
-        filled(x.py(), &shape, |out| {
-            run(x.py(), inputs.size(), || predict::influence(&self.solution, &data, out))
-        })
-    }
-
-    fn leave_one_out<'py>(
-        &self,
-        x: &Bound<'py, PyAny>,
-        y: &Bound<'py, PyAny>,
-        weights: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Array<'py>> {
-        let inputs = Inputs::new(x, y, weights)?;
-        let (data, shape) = (inputs.data()?, [inputs.x.rows(), self.targets()]);
-        computed(x.py(), &shape, inputs.size(), |out| {
-            leave_one_out::residuals(&self.solution, &data, out)
-        })
-    }
-
-    /// This fit with a sandwich covariance, from the data that it was fitted to.
-    fn with_sandwich(
-        &self,
-        x: &Bound<'_, PyAny>,
-        y: &Bound<'_, PyAny>,
-        weights: Option<&Bound<'_, PyAny>>,
-        kind: &str,
-        clusters: Option<(PyReadonlyArray1<'_, i32>, usize)>,
-    ) -> PyResult<Self> {
-        let sandwich = match (kind, &clusters) {
-            ("HC0", _) => Sandwich::Hc0,
-            ("HC1", _) => Sandwich::Hc1,
-            ("HC2", _) => Sandwich::Hc2,
-            ("HC3", _) => Sandwich::Hc3,
-            ("cluster", Some((codes, count))) => {
-                Sandwich::Cluster { codes: slice(codes)?, count: *count }
-            }
-            _ => {
-                return Err(PyValueError::new_err(format!(
-                    "cannot compute the covariance {kind:?}"
-                )));
-            }
-        };
-        let moments = self
-            .moments
-            .as_ref()
-            .ok_or_else(|| PyValueError::new_err("this model has no covariance"))?;
-        let inputs = Inputs::new(x, y, weights)?;
-        let data = inputs.data()?;
-        let solution =
-            run(x.py(), inputs.size(), || with_sandwich(&self.solution, moments, &data, sandwich))?;
-        Ok(Self { solution, moments: self.moments.clone() })
+        filled(x.py(), &shape, |out| run(x.py(), inputs.size(), || influence(&self.0, &data, out)))
     }
 }

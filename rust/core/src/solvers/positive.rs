@@ -1,11 +1,13 @@
 //! Least squares with no negative slopes: Lawson and Hanson's active-set method on a summary.
 
-use super::Solution;
-use super::fit::{Estimate, Options};
-use super::system::{System, penalty};
+use super::normal;
+use super::solution::Solution;
+use super::system::penalty;
+use crate::fit::{Accuracy, Coefficients, Fit, Objective, Precision, Solver, Squares};
 use crate::moments::Moments;
 use crate::real::{Dd, Real};
-use crate::{Result, threads};
+use crate::{Result, memory, threads};
+use std::sync::Arc;
 
 /// A correlation with the residuals that is smaller than this is rounding.
 const ROUNDING: f64 = 1e-27;
@@ -13,7 +15,8 @@ const ROUNDING: f64 = 1e-27;
 struct Problem<'a> {
     moments: &'a Moments,
     target: usize,
-    options: Options,
+    intercept: bool,
+    alpha: f64,
 }
 
 struct Point {
@@ -27,9 +30,9 @@ struct Point {
 impl Problem<'_> {
     fn point(&self, slopes: Vec<Dd>, error: f64) -> Point {
         let (mut descent, mut objective) =
-            self.moments.residual_products(self.target, &slopes, self.options.intercept);
+            self.moments.residual_products(self.target, &slopes, self.intercept);
         for (j, &slope) in slopes.iter().enumerate() {
-            let pull = Dd::from(penalty(self.moments, self.options.alpha, j)) * slope;
+            let pull = Dd::from(penalty(self.moments, self.alpha, j)) * slope;
             (descent[j], objective) = (descent[j] - pull, objective.add_product(pull, slope));
         }
         Point { slopes, descent, objective, error }
@@ -46,8 +49,11 @@ impl Problem<'_> {
                 &free.iter().map(|&j| (0.0, vec![(j, 1.0)])).collect::<Vec<_>>(),
                 self.target..self.target + 1,
             )?;
-            let system = System::<Dd>::new(&part, self.options)?;
-            let best = Solution::new(&part, &system, Estimate::new(&system)?)?;
+            let objective = Objective::new(self.intercept, self.alpha, 1);
+            let mut solution = Solution::<Dd>::new(&part, &objective)?;
+            let error = solution.accuracy(&part, false).error;
+            let (_, null_space) = solution.rank(&part)?;
+            let best = solution.coefficients(&part, null_space.as_ref())?;
             let reach = |(&j, &slope): (&usize, &Dd)| match slope.hi < 0.0 {
                 true if hasty => Dd::ZERO,
                 true => current[j] / (current[j] - slope),
@@ -62,7 +68,7 @@ impl Problem<'_> {
             if step.hi > 1.0 {
                 current.fill(Dd::ZERO);
                 free.iter().zip(&best.slopes).for_each(|(&j, &slope)| current[j] = slope);
-                return Ok(self.point(current, best.error));
+                return Ok(self.point(current, error));
             }
             for (&j, &slope) in free.iter().zip(&best.slopes) {
                 current[j] = current[j].add_product(step, slope - current[j]);
@@ -80,7 +86,7 @@ impl Problem<'_> {
     fn solve(&self) -> Result<Point> {
         let p = self.moments.features;
         let mut point = self.point(vec![Dd::ZERO; p], 0.0);
-        let norm = |j| self.moments.product(j, j, self.options.intercept).hi.sqrt();
+        let norm = |j| self.moments.product(j, j, self.intercept).hi.sqrt();
         let helps = |point: &Point, j: usize| {
             point.descent[j].hi > ROUNDING * norm(j) * norm(p + self.target)
         };
@@ -101,18 +107,33 @@ impl Problem<'_> {
     }
 }
 
-pub(super) fn solve(moments: &Moments, options: Options) -> Result<Solution> {
-    let mut solution = super::fit::solve(moments, Options { positive: false, ..options })?;
-    // The usual covariance does not hold for constrained slopes.
-    (solution.factor, solution.error) = (None, 0.0);
+pub fn fit(moments: &Arc<Moments>, objectives: &[Objective]) -> Result<Fit> {
+    let fits = objectives.iter().map(|objective| {
+        fit_targets(normal::suited_to_penalty(moments, objective.alpha)?, objective)
+    });
+    Fit::stack(fits.collect::<Result<_>>()?, objectives)
+}
+
+/// The fit has no covariance, as the usual one does not hold for constrained slopes.
+fn fit_targets(moments: Arc<Moments>, objective: &Objective) -> Result<Fit> {
+    let unconstrained = normal::fit_summary(&moments, std::slice::from_ref(objective))?;
     let p = moments.features;
-    for target in 0..moments.targets() {
-        let point = Problem { moments, target, options }.solve()?;
-        let (total, residual) =
-            (moments.product(p + target, p + target, options.intercept), point.objective);
-        solution.slopes[target * p..][..p].copy_from_slice(&point.slopes);
-        solution.squares[target] = [residual.hi.max(0.0), (total - residual).hi.max(0.0)];
-        solution.error = solution.error.max(point.error);
+    let mut slopes = memory::with_capacity(p * objective.targets.len())?;
+    let mut squares = Vec::new();
+    let mut accuracy = Accuracy::new(Precision::DoubleDouble, 0.0);
+    for &target in &objective.targets {
+        let Objective { intercept, alpha, .. } = *objective;
+        let point = Problem { moments: &moments, target, intercept, alpha }.solve()?;
+        let total = moments.product(p + target, p + target, intercept);
+        slopes.extend(point.slopes);
+        squares.push(Squares {
+            residual: point.objective.hi.max(0.0),
+            explained: (total - point.objective).hi.max(0.0),
+        });
+        accuracy.error = accuracy.error.max(point.error);
     }
-    Ok(solution)
+    accuracy.promised_error = unconstrained.accuracy.promised_error;
+    let Fit { coefficients, sample, rank, .. } = unconstrained;
+    let coefficients = Coefficients { slopes, ..coefficients };
+    Ok(Fit::new(Solver::ActiveSet, coefficients, sample, rank, squares, accuracy, Some(moments)))
 }

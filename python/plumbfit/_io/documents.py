@@ -1,4 +1,4 @@
-"""Format version 1: a model as a JSON object, and back.
+"""A model as a JSON object, and back.
 
 Every key of the format is named here, so that renaming something elsewhere cannot change a file.
 Released files have these keys for good: what does not fit them belongs in a new version.
@@ -61,12 +61,18 @@ LAYOUTS = {
 
 # The core's lists of numbers. It leaves out those that a fit lacks, and checks them on the way in.
 _SHARED_KEYS = ("features", "targets", "rows", "weight", "weight_low", "log_weight", "exponents")
-SOLUTION_KEYS = (
+_SOLUTION_KEYS_OF_ALL_VERSIONS = (
     *_SHARED_KEYS,
     *("center", "center_low", "slopes", "slopes_low"),
     *("has_intercept", "rank", "identified", "error", "squares"),
-    *("factor", "factor_low", "variances", "tolerances", "perturbation", "precise"),
+    *("factor", "factor_low", "variances", "tolerances", "perturbation"),
     *("robust_meat", "robust_variances", "robust_f"),
+)
+VERSION_1_SOLUTION_KEYS = (*_SOLUTION_KEYS_OF_ALL_VERSIONS, "precise")
+SOLUTION_KEYS = (
+    *_SOLUTION_KEYS_OF_ALL_VERSIONS,
+    *("solver", "precision", "promised_error", "variance_error", "row_error"),
+    *("residual_freedom", "test_freedom", "robust_meat_low", "robust_noise"),
 )
 MOMENTS_KEYS = (
     *_SHARED_KEYS,
@@ -110,10 +116,11 @@ def write_model(model: Any) -> dict[str, Any]:
     return document
 
 
-def read_model(document: dict[str, Any]) -> Any:
+def read_model(document: dict[str, Any], version: int) -> Any:
     if document["class"] == "Pipeline":
         _require(document["steps"], "the pipeline has no steps")
-        return Pipeline([(str(name), read_model(step)) for name, step in document["steps"]])
+        steps = [(str(name), read_model(step, version)) for name, step in document["steps"]]
+        return Pipeline(steps)
     _require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
     layout, schema = LAYOUTS[document["class"]], _read_schema(document["schema"])
     parameters = {key: _read_value(document["parameters"][key]) for key in layout.parameters}
@@ -122,7 +129,7 @@ def read_model(document: dict[str, Any]) -> Any:
         setattr(model, key, _read_value(document["attributes"][key]))
     model.n_features_in_ = schema.width
     if isinstance(model, LinearModel):
-        _read_linear(model, document, schema)
+        _read_linear(model, document, schema, version)
     else:
         sound = model.centers_.ndim == 2 and model.widths_.shape == (len(model.centers_),)
         _require(sound and len(model.widths_) == schema.width, "the sizes disagree")
@@ -130,11 +137,17 @@ def read_model(document: dict[str, Any]) -> Any:
     return model
 
 
-def _read_linear(model: LinearModel, document: dict[str, Any], schema: Schema) -> None:
+def _read_linear(
+    model: LinearModel, document: dict[str, Any], schema: Schema, version: int
+) -> None:
     state = document["moments"]
     moments = None if state is None else _plumbfit.Moments(_read_state(state, MOMENTS_KEYS))
-    solution = _plumbfit.Solution(_read_state(document["solution"], SOLUTION_KEYS), moments)
     context = _read_fit(document["fit"], schema)
+    if version == 1:
+        state = _read_state(document["solution"], VERSION_1_SOLUTION_KEYS)
+        solution = _plumbfit.Fit.from_version_1(state, moments, context.n_clusters)
+    else:
+        solution = _plumbfit.Fit(_read_state(document["solution"], SOLUTION_KEYS), moments)
     targets = len(context.target_names)
     terms = len(schema.terms) if schema.columns else schema.width
     _require(

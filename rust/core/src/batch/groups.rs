@@ -1,7 +1,7 @@
 //! A separate fit for each group of rows.
 
-use super::fit::{Options, check_shape, fit};
 use super::record::{self, Status};
+use crate::fit::{Spec, check_shape, fit};
 use crate::table::labels::Grouping;
 use crate::table::{Data, Rows};
 use crate::{Error, Result, require, threads};
@@ -18,8 +18,8 @@ pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) 
     check_shape(rows, p, data.targets())?;
     require!(codes.len() == rows, "X has {rows} rows, but groups has {}", codes.len());
     let length = record::length(p);
-    let (grouping, options) =
-        (Grouping::new(codes, out.len() / length)?, Options { intercept, ..Options::default() });
+    let (grouping, spec) =
+        (Grouping::new(codes, out.len() / length)?, Spec { intercept, ..Spec::default() });
     let row_cycles = 8 * data.width() + p * p / 16;
     let fit_those = |large: bool, first: usize, records: &mut [f64]| {
         records.chunks_exact_mut(length).zip(first..).try_for_each(|(record, group)| {
@@ -27,7 +27,7 @@ pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) 
             if (rows.len() * row_cycles >= LARGE) != large {
                 return Ok(());
             }
-            fit_group(&Data { rows: Rows::List(rows), ..*data }, options, record)
+            fit_group(&Data { rows: Rows::List(rows), ..*data }, &spec, record)
         })
     };
     let cycles = rows * row_cycles + out.len() * 500;
@@ -42,24 +42,22 @@ pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) 
     fit_those(true, 0, out)
 }
 
-fn fit_group(data: &Data, options: Options, record: &mut [f64]) -> Result<()> {
+fn fit_group(data: &Data, spec: &Spec, record: &mut [f64]) -> Result<()> {
     let (rows, p) = (data.rows.len() as u64, data.features());
-    if rows < p as u64 + u64::from(options.intercept) {
+    if rows < p as u64 + u64::from(spec.intercept) {
         record::write_failure(record, rows, Status::TooFewRows);
         return Ok(());
     }
-    match fit(data, options) {
-        Ok((solution, _)) if solution.rank < p => {
+    match fit(data, spec) {
+        Ok(fit) if fit.rank.independent < p => {
             record::write_failure(record, rows, Status::Dependent)
         }
-        Ok((solution, moments)) => {
-            let status =
-                if solution.is_accurate(Some(&moments))? { Status::Ok } else { Status::Inaccurate };
-            record::write(record, rows, status, solution.r2(0), |j| {
-                (
-                    if j < p { solution.slope(0, j) } else { solution.intercept(0) },
-                    solution.standard_error(0, j),
-                )
+        Ok(fit) => {
+            let status = if fit.is_accurate()? { Status::Ok } else { Status::Inaccurate };
+            let model = &fit.coefficients;
+            record::write(record, rows, status, fit.r2(0), |j| {
+                let value = if j < p { model.slope(0, j) } else { model.intercept(0) };
+                (value, fit.standard_error(0, j))
             });
         }
         // With the shapes and weights checked, only a coefficient's range can be at fault.

@@ -1,13 +1,17 @@
 //! Gradient descent on the mean squared error. Its gradient is `H·θ − b`, with `H` and `b` from
 //! [`Moments`], so no step reads the rows.
 
-use super::Solution;
-use super::fit::{Estimate, Options, check_shape};
-use super::system::{Goal, System};
+use super::solution::Solution;
+use super::system::Goal;
+use crate::fit::{
+    Accuracy, Coefficients, Fit, Objective, Precision, Sample, Solver, Squares, check_present,
+    check_shape,
+};
 use crate::linalg::eigen;
 use crate::moments::Moments;
 use crate::real::{Dd, Real, add_multiple, dot, scaled};
 use crate::{Result, memory, require, threads};
+use std::sync::Arc;
 
 /// The default bound on the relative error of each coefficient.
 const DEFAULT_TOLERANCE: f64 = 1e-8;
@@ -23,7 +27,7 @@ pub struct Settings {
 }
 
 pub struct Descent {
-    pub solution: Solution,
+    pub fit: Fit,
     pub steps: usize,
     pub converged: bool,
     /// The last gradient taken: the slopes' and then the intercept's.
@@ -33,10 +37,10 @@ pub struct Descent {
 }
 
 struct Search<'a> {
-    moments: &'a Moments,
+    moments: &'a Arc<Moments>,
     settings: &'a Settings,
-    /// Used for the rank and for the bound on the error. Its solution is never read.
-    system: System<Dd>,
+    /// Used for the rank and for the bound on the error. Its slopes are never read.
+    exact: Solution<Dd>,
     steps: usize,
     converged: bool,
     gradient: Vec<f64>,
@@ -44,7 +48,7 @@ struct Search<'a> {
 }
 
 /// Descends from `start`, which is the slopes and then the intercept.
-pub fn descend(moments: &Moments, start: &[f64], settings: &Settings) -> Result<Descent> {
+pub fn descend(moments: &Arc<Moments>, start: &[f64], settings: &Settings) -> Result<Descent> {
     let p = moments.features;
     check_shape(1, p, moments.targets())?;
     require!(
@@ -52,30 +56,29 @@ pub fn descend(moments: &Moments, start: &[f64], settings: &Settings) -> Result<
         "gradient descent takes one target, but y has {}",
         moments.targets()
     );
-    require!(moments.rows > 0, "there are no rows to fit, or every sample_weight is zero");
+    check_present(moments.rows)?;
     require!(
         start.len() == p + 1,
         "coef_init has {} values, but X has {p} features",
         start.len().max(1) - 1
     );
-    let system =
-        System::new(moments, Options { intercept: settings.intercept, ..Options::default() })?;
+    let exact = Solution::new(moments, &Objective::new(settings.intercept, 0.0, 1))?;
     let path = if settings.record_path { start.to_vec() } else { Vec::new() };
     let mut search = Search {
         moments,
         settings,
-        system,
+        exact,
         steps: 0,
         converged: false,
         gradient: vec![0.0; p + 1],
         path,
     };
-    let solution = match settings.learning_rate {
+    let fit = match settings.learning_rate {
         Some(rate) => search.steepest(start, rate)?,
         None => search.accelerated(start)?,
     };
     let Search { steps, converged, gradient, path, .. } = search;
-    Ok(Descent { solution, steps, converged, gradient, path })
+    Ok(Descent { fit, steps, converged, gradient, path })
 }
 
 impl Search<'_> {
@@ -84,19 +87,21 @@ impl Search<'_> {
     fn is_within(&self, relative: f64, slopes: &[Dd], descent: &[Dd], bias: f64) -> bool {
         let columns = descent
             .iter()
-            .zip(&self.system.sweep.columns)
+            .zip(&self.exact.system.sweep.columns)
             .filter(|(_, column)| column.inverse > 0.0);
         let norm: f64 = columns.map(|(value, column)| value.hi / column.size * value.hi).sum();
-        let doubt = self.system.inflation() * norm + self.moments.weight.hi * bias * bias;
+        let error_variance =
+            self.exact.system.inflation() * norm + self.moments.weight.hi * bias * bias;
         let intercept = self.moments.mean_residual(0, slopes).hi;
         // Slopes that should be 0 have no relative error, so they are judged against the target.
-        let negligible = doubt <= 1e-40 * self.system.sweep.columns[slopes.len()].size;
+        let negligible =
+            error_variance <= 1e-40 * self.exact.system.sweep.columns[slopes.len()].size;
         negligible
-            || self.system.meets(
-                Goal { relative, floor: 1e-4, ..Goal::VECTOR },
+            || self.exact.system.meets(
+                Goal { relative, floor: 1e-4, intercept_floor: 1e-4, ..Goal::VECTOR },
                 slopes,
                 intercept,
-                doubt,
+                error_variance,
             )
     }
 
@@ -110,9 +115,9 @@ impl Search<'_> {
 
     /// Conjugate gradients on the standardised features: descent with momentum, where the step and
     /// the momentum are the best possible at every iteration.
-    fn accelerated(&mut self, start: &[f64]) -> Result<Solution> {
+    fn accelerated(&mut self, start: &[f64]) -> Result<Fit> {
         let (moments, p, centered) = (self.moments, self.moments.features, self.settings.intercept);
-        let sweep = &self.system.sweep;
+        let sweep = &self.exact.system.sweep;
         let scales: Vec<Dd> = (0..p)
             .map(|j| if sweep.is_independent(j) { 1.0 / sweep.columns[j].size } else { 0.0 }.into())
             .collect();
@@ -146,22 +151,30 @@ impl Search<'_> {
                 direction.fill(Dd::ZERO);
             }
             if self.settings.record_path {
-                self.path.extend(point(&Solution::bare(moments, centered, slopes.clone())));
+                let reached = Coefficients {
+                    features: p,
+                    has_intercept: centered,
+                    units: moments.units.clone(),
+                    center: self.exact.center.clone(),
+                    slopes: slopes.clone(),
+                };
+                self.path.extend(point(&reached));
             }
         }
-        let mut solution = Solution::new(
-            moments,
-            &self.system,
-            Estimate { slopes, ..Estimate::new(&self.system)? },
-        )?;
-        solution.factor = None;
-        let end = point(&solution);
+        self.exact.estimate.slopes = slopes;
+        let squares = vec![self.exact.squares(0, moments)];
+        let error = self.exact.accuracy(moments, false).error;
+        let (rank, null_space) = self.exact.rank(moments)?;
+        let coefficients = self.exact.coefficients(moments, null_space.as_ref())?;
+        let end = point(&coefficients);
         moments.loss(0, &end, &mut self.gradient)?;
         self.gradient[p] *= f64::from(centered);
         if let Some(last) = self.path.rchunks_exact_mut(p + 1).next() {
             last.copy_from_slice(&end);
         }
-        Ok(solution)
+        let accuracy = Accuracy::new(Precision::DoubleDouble, error);
+        let (sample, moments) = (Sample::of(moments), Some(moments.clone()));
+        Ok(Fit::new(Solver::Descent, coefficients, sample, rank, squares, accuracy, moments))
     }
 
     /// The Hessian and the gradient at 0, in the user's units. Without an intercept its row is 0.
@@ -193,7 +206,7 @@ impl Search<'_> {
         Ok((hessian, at_zero))
     }
 
-    fn steepest(&mut self, start: &[f64], rate: f64) -> Result<Solution> {
+    fn steepest(&mut self, start: &[f64], rate: f64) -> Result<Fit> {
         let (moments, p, size) = (self.moments, self.moments.features, start.len());
         let (hessian, at_zero) = self.quadratic()?;
         // The trace bounds the largest eigenvalue, and usually settles the matter.
@@ -240,18 +253,20 @@ impl Search<'_> {
                 );
             }
         }
-        let mut solution = Solution::from_coefficients(&point[..p], &point[p..])?;
-        solution.rows = moments.rows;
-        if self.system.sweep.rank < p {
-            let exact = Solution::new(moments, &self.system, Estimate::new(&self.system)?)?;
-            (solution.rank, solution.identified) = (exact.rank, exact.identified);
-        }
-        Ok(solution)
+        Ok(Fit::new(
+            Solver::Descent,
+            Coefficients::assigned(&point[..p], &point[p..])?,
+            Sample { rows: moments.rows, ..Sample::default() },
+            self.exact.rank(moments)?.0,
+            vec![Squares::UNKNOWN],
+            Accuracy::new(Precision::Float, 0.0),
+            Some(moments.clone()),
+        ))
     }
 }
 
-fn point(solution: &Solution) -> Vec<f64> {
-    (0..solution.features).map(|j| solution.slope(0, j)).chain([solution.intercept(0)]).collect()
+fn point(model: &Coefficients) -> Vec<f64> {
+    (0..model.features).map(|j| model.slope(0, j)).chain([model.intercept(0)]).collect()
 }
 
 /// Steepest descent: take the gradient, step, and stop if that gradient was below `limit`.

@@ -1,16 +1,21 @@
 //! The step that all work on rows shares: centre a tile and take linear combinations of it.
 
-use super::Solution;
+use crate::fit::thresholds::{DERIVED_PROMISE, FLOAT_SLACK};
+use crate::fit::{Fit, Objective, Precision};
 use crate::linalg::combine::combine_triangle;
 use crate::real::{Dd, Real};
+use crate::solvers::normal;
 use crate::table::{Data, Reader, Rows, Tile};
 use crate::{Result, memory, require, threads};
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 /// Columns, each times the root of the row's weight: first the whitened features and intercept if
 /// asked for, then for each target its residual, or its prediction if the data has no targets.
 /// Whitened predictions end with the remainder of each dependent column.
 pub struct Projection<'a, T> {
-    solution: &'a Solution,
+    fit: &'a Fit,
     data: Data<'a>,
     shift: Vec<f64>,
     weights: Vec<T>,
@@ -29,21 +34,9 @@ pub struct Projected<'a, T> {
     pub leverages: Vec<T>,
 }
 
-/// Runs a function that is generic over the precision at the one that the solution's rows need.
-macro_rules! at_row_precision {
-    ($solution:expr, $function:ident($($argument:expr),*)) => {
-        if $solution.factor.as_ref().is_some_and(|factor| factor.precise) {
-            $function::<$crate::real::Dd>($($argument),*)
-        } else {
-            $function::<f64>($($argument),*)
-        }
-    };
-}
-pub(super) use at_row_precision;
-
 impl<'a, T: Real> Projection<'a, T> {
-    pub fn new(solution: &'a Solution, data: &Data<'a>, whiten: bool) -> Result<Self> {
-        let (p, targets, width) = (solution.features, solution.targets(), data.width());
+    pub fn new(fit: &'a Fit, data: &Data<'a>, whiten: bool) -> Result<Self> {
+        let (p, targets, width) = (fit.features(), fit.targets(), data.width());
         require!(
             data.features() == p,
             "X has {} features, but the model expects {p}",
@@ -54,9 +47,10 @@ impl<'a, T: Real> Projection<'a, T> {
             "y has {} columns, but the model has {targets} targets",
             data.targets()
         );
-        let (center, whitened) = (&solution.center, if whiten { solution.parameters() } else { 0 });
+        let (center, whitened) =
+            (&fit.coefficients.center, if whiten { fit.parameters() } else { 0 });
         let dependent =
-            if whiten && width == p { solution.remainder_rows(false)? } else { Vec::new() };
+            if whiten && width == p { fit.bread()?.remainder_rows(false)? } else { Vec::new() };
         let mut weights =
             memory::zeros::<T>((whitened + targets + dependent.len() / p) * (width + 1))?;
         let mut rows = weights.chunks_exact_mut(width + 1);
@@ -70,22 +64,22 @@ impl<'a, T: Real> Projection<'a, T> {
         };
         let mut reaches = Vec::new();
         if whiten {
-            for (combination, row) in solution.whitening()?.chunks_exact(p).zip(rows.by_ref()) {
+            for (combination, row) in fit.bread()?.whitening()?.chunks_exact(p).zip(rows.by_ref()) {
                 fill(row, combination, Dd::ZERO);
                 reaches.push(
                     combination.iter().rposition(|value| value.hi != 0.0).map_or(0, |j| j + 1),
                 );
             }
-            for row in rows.by_ref().take(solution.has_intercept.into()) {
-                fill(row, &[], Dd::from(1.0) / solution.weight.sqrt());
+            for row in rows.by_ref().take(fit.coefficients.has_intercept.into()) {
+                fill(row, &[], Dd::from(1.0) / fit.sample.weight.sqrt());
                 reaches.push(0);
             }
         }
         for (target, row) in rows.by_ref().take(targets).enumerate() {
             if width == p {
-                fill(row, solution.slopes_of(target), center[p + target]);
+                fill(row, fit.coefficients.slopes_of(target), center[p + target]);
             } else {
-                fill(row, solution.slopes_of(target), Dd::from(center[p + target].lo));
+                fill(row, fit.coefficients.slopes_of(target), Dd::from(center[p + target].lo));
                 row.iter_mut().for_each(|weight| *weight = -*weight);
                 row[p + target] = T::from(1.0);
             }
@@ -99,12 +93,12 @@ impl<'a, T: Real> Projection<'a, T> {
             .max(if whiten { 128 } else { 0 })
             .min(data.rows.len())
             .max(1);
-        Ok(Self { solution, data: *data, shift, weights, reaches, whitened, height })
+        Ok(Self { fit, data: *data, shift, weights, reaches, whitened, height })
     }
 
     pub fn room(&self) -> Result<Projected<'a, T>> {
         Ok(Projected {
-            reader: Reader::new(&self.data, &self.solution.units, self.height)?,
+            reader: Reader::new(&self.data, &self.fit.coefficients.units, self.height)?,
             tile: Tile::new(self.height, self.weights.len() / (self.data.width() + 1))?,
             leverages: Vec::new(),
         })
@@ -190,16 +184,81 @@ impl<T: Real> Projected<'_, T> {
         (T::from(1.0) - self.leverages[row]).to_f64()
     }
 
-    /// Copies as many leading columns as `out` has, rounded to `f64`.
-    pub fn copy_into(&self, out: &mut Tile) {
+    /// Copies as many leading columns as `out` has, at its precision.
+    pub fn copy_into<U: Real>(&self, out: &mut Tile<U>) {
         out.set_rows(self.tile.rows());
-        (0..out.columns()).for_each(|c| out.column_mut(c).copy_from_slice(self.tile.column(c)));
+        for c in 0..out.columns() {
+            let ((high, low), (own_high, own_low)) = (out.parts_mut(c), self.tile.parts(c));
+            high.copy_from_slice(own_high);
+            if U::WIDE && T::WIDE {
+                low.copy_from_slice(own_low);
+            }
+        }
     }
 }
 
-impl Solution {
-    /// A row whose leverage is closer to 1 than this is fitted exactly, whatever its target.
-    pub(super) fn least_slack(&self) -> f64 {
-        self.factor.as_ref().map_or(0.0, |factor| 100.0 * factor.perturbation)
+/// Collects the rows that need a fit of their own: see [`super::deletion`].
+pub struct DecisiveRows {
+    /// One minus a leverage has too few digits below this.
+    pub least_slack: f64,
+    has_high_leverage: AtomicBool,
+    rows: Mutex<Vec<usize>>,
+}
+
+impl DecisiveRows {
+    pub fn new<T: Real>(fit: &Fit) -> Result<Self> {
+        let error = fit.bread()?.leverage_error::<T>() / DERIVED_PROMISE;
+        // A residual shrinks with the slack, and carries the rounding of the whole target.
+        let target_to_residual = fit.squares.iter().filter(|sums| sums.residual > 0.0);
+        let ratio = target_to_residual.map(|sums| sums.total() / sums.residual).fold(1.0, f64::max);
+        let least_slack =
+            if T::WIDE { (10.0 * error * ratio.sqrt()).min(0.5) } else { error.max(FLOAT_SLACK) };
+        Ok(Self { least_slack, has_high_leverage: false.into(), rows: Mutex::default() })
+    }
+
+    /// Looks through a tile whose leverages have been found.
+    pub fn find<T: Real>(&self, room: &Projected<T>, rows: Rows) {
+        let most = 1.0 - 2.0 * self.least_slack.max(f64::EPSILON);
+        if with_simd!(|_| room.leverages.iter().fold(false, |any, h| any | (h.to_f64() > most))) {
+            for i in (0..rows.len()).filter(|&i| room.slack(i) < self.least_slack) {
+                self.has_high_leverage.store(true, Relaxed);
+                self.add(rows.get(i));
+            }
+        }
+    }
+
+    pub fn add(&self, row: usize) {
+        self.rows.lock().unwrap_or_else(PoisonError::into_inner).push(row);
+    }
+
+    pub fn has_high_leverage(&self) -> bool {
+        self.has_high_leverage.load(Relaxed)
+    }
+
+    pub fn into_rows(self) -> Vec<usize> {
+        let mut rows = self.rows.into_inner().unwrap_or_else(PoisonError::into_inner);
+        rows.sort_unstable();
+        rows.dedup();
+        rows
+    }
+}
+
+impl Fit {
+    /// The rung of the ladder at which work on rows starts.
+    pub(crate) fn row_precision(&self) -> Precision {
+        let suits_float = self.covariance.as_ref().is_none_or(|own| {
+            let mut meat = own.robust.iter().flat_map(|robust| &robust.meat);
+            own.bread.row_error.is_finite() && meat.all(|entry| entry.lo == 0.0)
+        });
+        if suits_float { Precision::Float } else { Precision::DoubleDouble }
+    }
+
+    /// This least-squares fit, or one of the same rows whose bread is as precise as `T`.
+    pub(crate) fn at_precision<T: Real>(&self, data: &Data) -> Result<Cow<'_, Self>> {
+        if !T::WIDE || self.accuracy.precision == Precision::DoubleDouble {
+            return Ok(Cow::Borrowed(self));
+        }
+        let objective = Objective::new(self.coefficients.has_intercept, 0.0, data.targets());
+        normal::fit_rows_from(Precision::DoubleDouble, data, &[objective]).map(Cow::Owned)
     }
 }

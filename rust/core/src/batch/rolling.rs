@@ -4,12 +4,15 @@
 //! tail that grows to the right, and a head from a stack of summaries that was built leftwards.
 //! A window therefore costs two one-row updates and one merge, whatever its length.
 
-use super::fit::{Estimate, Options, check_shape};
 use super::record::{self, Status};
-use super::system::{Goal, MAX_PERTURBATION, PROMISE, System};
+use crate::fit::ladder::{climb, must_climb};
+use crate::fit::thresholds::{DERIVED_PROMISE, PROMISE, PROMISED_CONDITION};
+use crate::fit::{Objective, Precision, check_shape};
 use crate::moments::Moments;
 use crate::real::{Dd, Real, dot, scaled};
-use crate::table::{Data, Reader, Rows, Units};
+use crate::solvers::estimate::Estimate;
+use crate::solvers::system::{Goal, System};
+use crate::table::{Data, Reader, Rows, Units, scan};
 use crate::{Result, require, threads};
 
 /// The most bytes that one thread's stack of summaries takes.
@@ -41,8 +44,8 @@ struct Roller<'a, T> {
 }
 
 impl<'a, T: Real> Roller<'a, T> {
-    fn new(data: &Data<'a>, plain: &'a Units, windows: Windows) -> Result<Self> {
-        let empty = || Moments::<T>::empty(data.x.rounding(), 1, plain.clone());
+    fn new(data: &Data<'a>, plain: &'a Units, rounding: &[f64], windows: Windows) -> Result<Self> {
+        let empty = || Moments::<T>::empty(rounding.to_vec(), 1, plain.clone());
         Ok(Self {
             data: *data,
             windows,
@@ -51,8 +54,8 @@ impl<'a, T: Real> Roller<'a, T> {
             heads: vec![empty()?],
             tail: empty()?,
             window: empty()?,
-            system: System::with_room(data.features(), data.width())?,
-            estimate: Estimate { slopes: Vec::new(), targets: Vec::new() },
+            system: System::with_room(data.features(), &Objective::new(windows.intercept, 0.0, 1))?,
+            estimate: Estimate::default(),
         })
     }
 
@@ -92,9 +95,10 @@ impl<'a, T: Real> Roller<'a, T> {
         }
         self.tail.assign(&self.heads[0]);
         if core < first {
-            self.tail.merge(&Moments::from_data(
-                &self.data.select(Rows::Span { start: core, end: first })?,
-            )?)?;
+            let mut middle =
+                Moments::from_data(&self.data.select(Rows::Span { start: core, end: first })?)?;
+            middle.rounding.clone_from(&self.tail.rounding);
+            self.tail.merge(&middle)?;
         }
         for (rows, records) in
             (Rows::Span { start: first, end }).chunks(256).zip(records.chunks_mut(256 * length))
@@ -125,8 +129,8 @@ impl<'a, T: Real> Roller<'a, T> {
             return Ok(true);
         }
         let (system, estimate) = (&mut self.system, &mut self.estimate);
-        system.solve(moments, Options { intercept, ..Options::default() })?;
-        if !T::WIDE && !system.is_well_conditioned(Goal::VECTOR) {
+        system.solve(moments)?;
+        if must_climb::<T>(!system.has_collinear && system.sweep.perturbation <= DERIVED_PROMISE) {
             return Ok(false);
         }
         if system.sweep.rank < p {
@@ -134,15 +138,15 @@ impl<'a, T: Real> Roller<'a, T> {
             return Ok(true);
         }
         estimate.read(system);
-        if !T::WIDE && !estimate.meets(Goal::VECTOR, system, moments) {
+        if !T::WIDE && !estimate.meets(0, Goal::VECTOR, system, moments) {
             return Ok(false);
         }
         let (slopes, target, columns) =
-            (&estimate.slopes, &estimate.targets[0], &system.sweep.columns);
+            (&estimate.slopes, &estimate.residuals[0], &system.sweep.columns);
         let inaccurate = T::WIDE
-            && system.inflation() > 1e17
-            && (system.relative_error(0, slopes, target.doubt) > PROMISE
-                || system.sweep.perturbation > MAX_PERTURBATION);
+            && system.inflation() > PROMISED_CONDITION * PROMISED_CONDITION / 10.0
+            && (system.relative_error(0, slopes, target.error_variance) > PROMISE
+                || system.sweep.perturbation > DERIVED_PROMISE);
         let squares = if target.squares > target.resolution { target.squares } else { 0.0 };
         let variance =
             if rows > parameters { squares / (rows - parameters) as f64 } else { f64::NAN };
@@ -184,8 +188,12 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
     let (step, length, plain) =
         (TASK_ROWS.next_multiple_of(segment), record::length(p), Units::plain(p + 1));
     let cycles = rows.saturating_mul(500 + p * p * p / 8);
+    let rounding = scan::rounding(data)?;
     let scratch = || {
-        Ok((Roller::<f64>::new(data, &plain, windows)?, Roller::<Dd>::new(data, &plain, windows)?))
+        Ok((
+            Roller::<f64>::new(data, &plain, &rounding, windows)?,
+            Roller::<Dd>::new(data, &plain, &rounding, windows)?,
+        ))
     };
     threads::for_each(
         out.chunks_mut(step * length).enumerate(),
@@ -193,13 +201,17 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
         scratch,
         |(quick, precise), (task, records)| {
             // Where `f64` has failed once it is likely to fail again, so the task stays precise.
-            let mut quick_will_do = true;
+            let mut rung = Precision::Float;
             for (index, records) in records.chunks_mut(segment * length).enumerate() {
                 let first = task * step + index * segment;
-                quick_will_do = quick_will_do && quick.run(first, records)?;
-                if !quick_will_do {
-                    precise.run(first, records)?;
-                }
+                rung = climb!(rung, |T| {
+                    let is_done = if T::WIDE {
+                        precise.run(first, records)
+                    } else {
+                        quick.run(first, records)
+                    };
+                    Ok(is_done?.then_some(Precision::of::<T>(false)))
+                })?;
             }
             Ok(())
         },

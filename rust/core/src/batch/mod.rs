@@ -1,0 +1,5 @@
+//! Many small fits at once.
+
+pub mod groups;
+pub mod record;
+pub mod rolling;

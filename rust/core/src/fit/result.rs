@@ -1,0 +1,249 @@
+//! What a solver returns.
+
+use super::thresholds::{DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION};
+use super::{Coefficients, Objective, Precision};
+use crate::inference::covariance::Covariance;
+use crate::moments::Moments;
+use crate::real::{Dd, Real};
+use crate::{Result, memory};
+use std::sync::Arc;
+
+/// A fitted linear model. Sums of squares and weights are in the units of its coefficients.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub solver: Solver,
+    pub coefficients: Coefficients,
+    pub sample: Sample,
+    pub rank: Rank,
+    /// The degrees of freedom of the residuals.
+    pub residual_freedom: u64,
+    /// For each target.
+    pub squares: Vec<Squares>,
+    pub accuracy: Accuracy,
+    /// Only the p×p form gives one, and only if all targets have the same penalty.
+    pub covariance: Option<Covariance>,
+    /// The summary of the rows, which later rows can be merged into.
+    pub moments: Option<Arc<Moments>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Solver {
+    /// The p×p normal equations.
+    Normal,
+    /// The n×n form, for more columns than rows.
+    Dual,
+    /// The active-set method, for slopes that must not be negative.
+    ActiveSet,
+    Descent,
+    /// None: the coefficients were given.
+    Assigned,
+    /// The fit was saved in format version 1, which does not say.
+    Unrecorded,
+}
+
+impl Solver {
+    pub const ALL: [Self; 6] = [
+        Self::Normal,
+        Self::Dual,
+        Self::ActiveSet,
+        Self::Descent,
+        Self::Assigned,
+        Self::Unrecorded,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["normal", "dual", "active set", "descent", "assigned", "unrecorded"][self as usize]
+    }
+}
+
+/// The rows that were fitted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    /// Those with a weight other than 0.
+    pub rows: u64,
+    pub weight: Dd,
+    /// The sum of the weights' logarithms, which the likelihood needs.
+    pub log_weight: f64,
+}
+
+impl Sample {
+    pub(crate) fn of(moments: &Moments) -> Self {
+        Self { rows: moments.rows, weight: moments.weight, log_weight: moments.log_weight }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rank {
+    /// The number of independent features, centred if there is an intercept.
+    pub independent: usize,
+    /// Whether the data determines each slope, and then the intercept.
+    pub identified: Vec<bool>,
+}
+
+impl Rank {
+    pub(crate) fn full(features: usize) -> Self {
+        Self { independent: features, identified: vec![true; features + 1] }
+    }
+}
+
+/// One target's sums of squares. A penalty counts as residual.
+#[derive(Clone, Copy, Debug)]
+pub struct Squares {
+    pub residual: f64,
+    pub explained: f64,
+}
+
+impl Squares {
+    pub(crate) const UNKNOWN: Self = Self { residual: f64::NAN, explained: f64::NAN };
+
+    pub(crate) fn total(self) -> f64 {
+        self.residual + self.explained
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Accuracy {
+    /// The rung of the ladder that gave the answer.
+    pub precision: Precision,
+    /// The estimated relative error of the standardised slopes.
+    pub error: f64,
+    /// What that may be without a warning.
+    pub promised_error: f64,
+    /// The estimated relative error of a variance.
+    pub variance_error: f64,
+}
+
+impl Accuracy {
+    /// For a fit that has no variances.
+    pub(crate) fn new(precision: Precision, error: f64) -> Self {
+        Self { precision, error, promised_error: PROMISE, variance_error: 0.0 }
+    }
+
+    pub(crate) fn worst(self, other: Self) -> Self {
+        Self {
+            precision: self.precision.max(other.precision),
+            error: self.error.max(other.error),
+            promised_error: self.promised_error.max(other.promised_error),
+            variance_error: self.variance_error.max(other.variance_error),
+        }
+    }
+
+    /// Whether the fit builds on `f64` sums whose rows are gone.
+    pub fn continues_fit(&self) -> bool {
+        self.promised_error > PROMISE
+    }
+
+    pub(crate) fn is_as_promised(&self) -> bool {
+        self.error <= self.promised_error && self.variance_error <= DERIVED_PROMISE
+    }
+}
+
+impl Fit {
+    /// A fit with no covariance, whose parameters are its independent features and intercept.
+    pub(crate) fn new(
+        solver: Solver,
+        coefficients: Coefficients,
+        sample: Sample,
+        rank: Rank,
+        squares: Vec<Squares>,
+        accuracy: Accuracy,
+        moments: Option<Arc<Moments>>,
+    ) -> Self {
+        let parameters = rank.independent + usize::from(coefficients.has_intercept);
+        Self {
+            solver,
+            coefficients,
+            sample,
+            rank,
+            residual_freedom: sample.rows.saturating_sub(parameters as u64),
+            squares,
+            accuracy,
+            covariance: None,
+            moments,
+        }
+    }
+
+    /// A model that only predicts, from a row of slopes and an intercept for each target.
+    pub fn from_coefficients(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
+        let coefficients = Coefficients::assigned(slopes, intercepts)?;
+        let rank = Rank::full(coefficients.features);
+        let squares = vec![Squares::UNKNOWN; intercepts.len()];
+        let accuracy = Accuracy::new(Precision::Float, 0.0);
+        Ok(Self::new(
+            Solver::Assigned,
+            coefficients,
+            Sample::default(),
+            rank,
+            squares,
+            accuracy,
+            None,
+        ))
+    }
+
+    /// One fit of all the targets, from a fit for each objective. It takes the units of the first.
+    pub(crate) fn stack(mut parts: Vec<Self>, objectives: &[Objective]) -> Result<Self> {
+        if parts.len() == 1 {
+            return Ok(parts.swap_remove(0));
+        }
+        let first = &parts[0];
+        let p = first.features();
+        let targets: usize = parts.iter().map(Self::targets).sum();
+        let mut all =
+            Coefficients { slopes: memory::zeros(targets * p)?, ..first.coefficients.clone() };
+        all.center.resize(p + targets, Dd::ZERO);
+        all.units.columns.resize(p + targets, 0);
+        let mut squares = vec![Squares::UNKNOWN; targets];
+        let mut rank = &first.rank;
+        let mut accuracy = first.accuracy;
+        for (part, objective) in parts.iter().zip(objectives) {
+            let own = &part.coefficients;
+            for (t, &target) in objective.targets.iter().enumerate() {
+                for (j, slope) in own.slopes_of(t).iter().enumerate() {
+                    all.slopes[target * p + j] =
+                        slope.scaled(all.units.columns[j] - own.units.columns[j]);
+                }
+                // Refinement may have moved the centre of a dependent column, but only by rounding.
+                let moved = (0..p).fold(Dd::ZERO, |sum, j| {
+                    let center = own.center[j].scaled(own.units.columns[j] - all.units.columns[j]);
+                    sum.add_product(all.slopes[target * p + j], all.center[j] - center)
+                });
+                all.center[p + target] = own.center[p + t] + moved;
+                all.units.columns[p + target] = own.target_exponent(t);
+                squares[target] = part.squares[t];
+            }
+            accuracy = accuracy.worst(part.accuracy);
+            if part.rank.independent < rank.independent {
+                rank = &part.rank;
+            }
+        }
+        let accuracy = Accuracy { variance_error: 0.0, ..accuracy };
+        // The last has the least penalty, so its summary is the least rescaled.
+        let moments = parts[parts.len() - 1].moments.clone();
+        Ok(Self::new(first.solver, all, first.sample, rank.clone(), squares, accuracy, moments))
+    }
+
+    pub fn features(&self) -> usize {
+        self.coefficients.features
+    }
+
+    pub fn targets(&self) -> usize {
+        self.squares.len()
+    }
+
+    /// The number of fitted parameters.
+    pub fn parameters(&self) -> usize {
+        self.rank.independent + usize::from(self.coefficients.has_intercept)
+    }
+
+    /// Whether the rank is full and the error estimates are within the promise.
+    pub fn is_clean(&self) -> bool {
+        self.rank.independent == self.features() && self.accuracy.is_as_promised()
+    }
+
+    /// Whether the promise holds. The estimate errs on the safe side, so a near miss counts only
+    /// beyond the promised condition number.
+    pub fn is_accurate(&self) -> Result<bool> {
+        let is_near = Accuracy { promised_error: NEAR_MISS, ..self.accuracy }.is_as_promised();
+        Ok(self.accuracy.is_as_promised() || is_near && self.condition()? <= PROMISED_CONDITION)
+    }
+}

@@ -1,0 +1,75 @@
+//! What to fit.
+
+use crate::inference::sandwich::Sandwich;
+use crate::real::PerColumn;
+use crate::{Result, require};
+
+/// The model, and the covariance that it should have.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec<'a> {
+    pub intercept: bool,
+    /// The ridge penalty on the sum of the squared slopes: one for all targets, or one for each.
+    pub alphas: &'a [f64],
+    /// Whether slopes must not be negative.
+    pub positive: bool,
+    /// The robust covariance to give the fit, in place of the classical one.
+    pub sandwich: Option<Sandwich<'a>>,
+}
+
+impl Default for Spec<'_> {
+    fn default() -> Self {
+        Self { intercept: true, alphas: &[0.0], positive: false, sandwich: None }
+    }
+}
+
+/// The targets that have one penalty, and so share one system of equations.
+#[derive(Clone)]
+pub(crate) struct Objective {
+    pub intercept: bool,
+    pub alpha: f64,
+    pub targets: PerColumn<usize>,
+}
+
+impl Objective {
+    pub fn new(intercept: bool, alpha: f64, targets: usize) -> Self {
+        Self { intercept, alpha, targets: (0..targets).collect() }
+    }
+}
+
+pub(crate) fn check_shape(rows: usize, features: usize, targets: usize) -> Result<()> {
+    require!(rows > 0, "X has no rows; at least 1 is required");
+    require!(features > 0, "X has no columns; at least 1 is required");
+    require!(targets > 0, "y has no columns; at least 1 is required");
+    Ok(())
+}
+
+pub(crate) fn check_present(rows: u64) -> Result<()> {
+    require!(rows > 0, "there are no rows to fit, or every sample_weight is zero");
+    Ok(())
+}
+
+impl Spec<'_> {
+    /// An objective for each distinct penalty, the largest first.
+    pub(crate) fn objectives(&self, targets: usize) -> Result<smallvec::SmallVec<[Objective; 1]>> {
+        let count = self.alphas.len();
+        require!(
+            count == 1 || count == targets,
+            "alpha has {count} values, but y has {targets} targets"
+        );
+        for alpha in self.alphas {
+            let is_sound = (0.0..f64::INFINITY).contains(alpha);
+            require!(is_sound, "alpha must be finite and at least 0, not {alpha}");
+        }
+        if let [alpha] = *self.alphas {
+            return Ok([Objective::new(self.intercept, alpha, targets)].into());
+        }
+        let mut order = Vec::from_iter(0..targets);
+        order.sort_by(|&a, &b| self.alphas[b].total_cmp(&self.alphas[a]));
+        let objective = |targets: &[usize]| Objective {
+            intercept: self.intercept,
+            alpha: self.alphas[targets[0]],
+            targets: targets.into(),
+        };
+        Ok(order.chunk_by(|&a, &b| self.alphas[a] == self.alphas[b]).map(objective).collect())
+    }
+}

@@ -1,0 +1,55 @@
+//! The limits that decide which solver runs, at what precision, and when it warns.
+
+/// The promised relative error of the standardised coefficients.
+pub const PROMISE: f64 = 1e-12;
+/// The promised relative error of standard errors and all else that is derived from a fit.
+pub const DERIVED_PROMISE: f64 = 1e-8;
+/// The promise for a stream that continues a fit, whose summary may have been summed in `f64`.
+pub const CONTINUED_PROMISE: f64 = 1e-8;
+/// The condition number up to which the promise holds.
+pub const PROMISED_CONDITION: f64 = 1e9;
+/// An error estimate up to this is put down to caution while the condition number is within that.
+pub const NEAR_MISS: f64 = 100.0 * PROMISE;
+
+/// The largest relative error of the inverse that `f64` may leave. Refinement mends coefficients
+/// but not standard errors, so this is their promise with a margin. It means κ of a few thousand.
+pub const FLOAT_PERTURBATION: f64 = 4e-9;
+/// The same for ridge, which has no standard errors and only needs refinement to converge quickly.
+pub const RIDGE_FLOAT_PERTURBATION: f64 = 1e-6;
+/// A remainder must be this many times the arithmetic's noise to count as real.
+pub const NOISE_MARGIN: f64 = 30.0;
+/// Residuals whose squares are below this share of the target's are those of an exact fit. That
+/// is a millionth of the target's last digit.
+pub const NEGLIGIBLE_SQUARES: f64 = 1e-44;
+/// Each pass gains six digits or more, so a goal that this many do not reach is out of reach.
+pub const MAX_REFINEMENTS: usize = 3;
+
+/// Up to this many values a second pass costs little, so every coefficient gets all its digits.
+pub const SMALL_TABLE: usize = 1 << 15;
+/// Up to this many features a summary is eliminated in double-double at once, which costs less
+/// than refining.
+pub const FEW_FEATURES: usize = 48;
+/// Up to this many features the p×p form is quick whatever the number of rows.
+pub const ALWAYS_TALL_FEATURES: usize = 64;
+/// A fit in the n×n form keeps its p×p summary too, for later rows, while it is this cheap.
+pub const MOST_FEATURES_KEPT: usize = 256;
+/// Up to this width, a table whose units defeat the n×n form takes the p×p form after all.
+pub const MOST_FEATURES_RETRIED: usize = 3000;
+
+/// Past this sum of variance inflation factors, whitening a row in `f64` loses too many digits.
+pub const FLOAT_ROW_INFLATION: f64 = 1e6;
+/// Below this share of the target's squares, a residual taken in `f64` has too few digits.
+pub const FLOAT_ROW_RESIDUAL: f64 = 1e-6;
+/// One minus a leverage is taken by subtraction in `f64` only while it is at least this.
+pub const FLOAT_SLACK: f64 = 0.01;
+/// A sandwich variance below this share of the largest has cancelled too much for `f64`.
+pub const FLOAT_VARIANCE_SHARE: f64 = 1e-4;
+
+/// A computed column may be off by this many roundings of each value that went into it.
+pub const INPUT_ROUNDINGS: f64 = 4.0;
+/// A remainder is put down to rounding only below this share of the column's own squares, so an
+/// offset alone never makes a column dependent.
+pub const MOST_ROUNDING_SHARE: f64 = 1e-4;
+/// A remainder explains a target beyond chance if its likelihood ratio statistic passes this.
+/// Chance alone does so less than once in a million times.
+pub const BEYOND_CHANCE: f64 = 30.0;

@@ -1,0 +1,43 @@
+//! Fits as format version 1 and its pickles hold them.
+
+use super::thresholds::PROMISE;
+use super::{Fit, Precision, Solver};
+use crate::Result;
+use crate::moments::Moments;
+use crate::state::State;
+use std::sync::Arc;
+
+impl Fit {
+    /// Reads a state of version 1, which kept the number of `clusters` elsewhere, or 0 for none.
+    pub fn from_version_1(
+        mut state: State,
+        moments: Option<Arc<Moments>>,
+        clusters: u64,
+    ) -> Result<Self> {
+        let rows = state.number("rows")?;
+        let freedom = (rows - state.number("rank")? - state.number("has_intercept")?).max(0.0);
+        let has_covariance = state.has("factor");
+        let is_wide = state.number("features")? > rows.max(64.0);
+        let solver = match has_covariance {
+            true => Solver::Normal,
+            false if rows == 0.0 => Solver::Assigned,
+            false if is_wide => Solver::Dual,
+            false => Solver::Unrecorded,
+        };
+        let is_precise = has_covariance && state.number("precise")? != 0.0;
+        let perturbation = if has_covariance { state.number("perturbation")? } else { 0.0 };
+        // Unless rows needed double-double, the perturbation included their error in `f64`.
+        let is_double_double = is_precise && state.has("factor_low");
+        let precision = if is_double_double { Precision::DoubleDouble } else { Precision::Float };
+        state.put("solver", [solver as u8 as f64]);
+        state.put("residual_freedom", [freedom]);
+        state.put("test_freedom", [if clusters > 0 { clusters as f64 - 1.0 } else { freedom }]);
+        state.put("precision", [precision as u8 as f64]);
+        state.put("promised_error", [PROMISE]);
+        state.put("variance_error", [perturbation]);
+        state.put("row_error", [if is_precise { f64::INFINITY } else { perturbation }]);
+        let targets = state.0.get("robust_f").map_or(0, Vec::len);
+        state.put("robust_noise", vec![0.0; targets]);
+        Self::from_state(&state, moments)
+    }
+}

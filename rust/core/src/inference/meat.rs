@@ -1,0 +1,230 @@
+//! The meat of a sandwich: the cross-products of each row's or cluster's scores.
+//!
+//! A score is a whitened row times its residual. In those coordinates the bread is the identity.
+
+use super::deletion::delete_each;
+use super::projection::{DecisiveRows, Projected, Projection};
+use crate::fit::Fit;
+use crate::fit::ladder::must_climb;
+use crate::linalg::combine::combine;
+use crate::linalg::gram::{Sink, gram};
+use crate::real::{Real, add_multiple, dot};
+use crate::table::{Data, Rows, Tile};
+use crate::{Result, memory, threads};
+
+/// Sums of scores, for each target.
+pub struct Meat<'a, T> {
+    /// The number of whitened coordinates.
+    size: usize,
+    /// Each slope, and then the intercept, as a combination of the whitened coordinates.
+    loadings: &'a [T],
+    /// The upper triangle of a square matrix for each target.
+    pub products: Vec<T>,
+    /// In double-double only: each coefficient's variance as a sum of squares, which cannot cancel
+    /// however much the rows' noise differs.
+    pub variances: Vec<f64>,
+}
+
+struct UpperTriangle<'a, T> {
+    size: usize,
+    values: &'a mut [T],
+}
+
+impl<T: Real> Sink<T> for UpperTriangle<'_, T> {
+    #[inline(always)]
+    fn take(&mut self, i: usize, j: usize, product: T) {
+        self.values[i * self.size + j] = self.values[i * self.size + j] + product;
+    }
+}
+
+/// One thread's room for scores, and for what each of them adds to each coefficient.
+struct Scores<T> {
+    whitened: Tile<T>,
+    by_coefficient: Tile<T>,
+}
+
+impl<'a, T: Real> Meat<'a, T> {
+    pub fn new(fit: &Fit, loadings: &'a [T]) -> Result<Self> {
+        let (size, targets) = (fit.parameters(), fit.targets());
+        let terms = if T::WIDE { fit.features() + 1 } else { 0 };
+        let products = memory::zeros(targets * size * size)?;
+        Ok(Self { size, loadings, products, variances: memory::zeros(targets * terms)? })
+    }
+
+    fn scores(&self, height: usize) -> Result<Scores<T>> {
+        let terms = if T::WIDE { self.loadings.len() / self.size } else { 0 };
+        Ok(Scores {
+            whitened: Tile::new(height, self.size)?,
+            by_coefficient: Tile::new(height, terms)?,
+        })
+    }
+
+    fn add_scores(&mut self, target: usize, scores: &mut Scores<T>) -> Result<()> {
+        let (size, terms) = (self.size, scores.by_coefficient.columns());
+        let values = &mut self.products[target * size * size..][..size * size];
+        gram(&scores.whitened, &mut UpperTriangle { size, values })?;
+        if T::WIDE {
+            combine(&scores.whitened, self.loadings, &mut scores.by_coefficient);
+            for j in 0..terms {
+                let changes = scores.by_coefficient.column(j);
+                self.variances[target * terms + j] += with_simd!(|_| dot(changes, changes));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the scores that are a tile's whitened rows times `factors`.
+    fn add_tile(
+        &mut self,
+        target: usize,
+        room: &Projected<T>,
+        factors: &[f64],
+        scores: &mut Scores<T>,
+    ) -> Result<()> {
+        scores.whitened.set_rows(room.tile.rows());
+        with_simd!(|_| for c in 0..self.size {
+            if T::WIDE {
+                for (i, &factor) in factors.iter().enumerate() {
+                    scores.whitened.set(i, c, room.tile.get(i, c) * T::from(factor));
+                }
+            } else {
+                let pairs = scores.whitened.column_mut(c).iter_mut().zip(room.tile.column(c));
+                pairs.zip(factors).for_each(|((score, value), factor)| *score = value * factor);
+            }
+        });
+        self.add_scores(target, scores)
+    }
+
+    /// Adds a multiple of other sums, and sets those to 0.
+    pub fn take_from(&mut self, other: &mut Self, factor: f64) {
+        with_simd!(|_| add_multiple(&mut self.products, T::from(factor), &other.products));
+        add_multiple(&mut self.variances, factor, &other.variances);
+        other.products.fill(T::ZERO);
+        other.variances.fill(0.0);
+    }
+
+    /// Adds each row's score, with its squared residual divided by this power of one minus its
+    /// leverage: 0, 1 or 2. Returns whether `T` was precise enough.
+    pub fn add_rows(&mut self, fit: &Fit, data: &Data, power: i32) -> Result<bool> {
+        let projection = Projection::<T>::new(fit, data, true)?;
+        let (q, height, loadings) = (self.size, projection.height, self.loadings);
+        let decisive = DecisiveRows::new::<T>(fit)?;
+        let scratch = || {
+            let part = Self::new(fit, loadings)?;
+            Ok((part.scores(height)?, projection.room()?, Vec::new(), part))
+        };
+        threads::fold_in_order(
+            data.rows.chunks(projection.task_rows().max(1024)),
+            projection.cycles(),
+            scratch,
+            |(scores, room, factors, part), rows| {
+                for rows in rows.chunks(height) {
+                    threads::check()?;
+                    projection.apply(room, rows);
+                    if power > 0 {
+                        room.find_leverages(q);
+                        decisive.find(room, rows);
+                    }
+                    for target in 0..fit.targets() {
+                        factors.clear();
+                        factors.extend_from_slice(room.tile.column(q + target));
+                        with_simd!(|_| for i in 0..if power > 0 { factors.len() } else { 0 } {
+                            let slack = room.slack(i);
+                            let divisor = if power == 1 { slack.sqrt() } else { slack };
+                            let is_usable = slack >= decisive.least_slack;
+                            factors[i] = if is_usable { factors[i] / divisor } else { 0.0 };
+                        });
+                        part.add_tile(target, room, factors, scores)?;
+                    }
+                }
+                Ok(())
+            },
+            |(.., part)| {
+                self.take_from(part, 1.0);
+                Ok(())
+            },
+        )?;
+        if must_climb::<T>(!decisive.has_high_leverage()) {
+            return Ok(false);
+        }
+        self.add_decisive_rows(fit, data, &projection, decisive.into_rows(), power)?;
+        Ok(true)
+    }
+
+    fn add_decisive_rows(
+        &mut self,
+        fit: &Fit,
+        data: &Data,
+        projection: &Projection<T>,
+        rows: Vec<usize>,
+        power: i32,
+    ) -> Result<()> {
+        for deleted in delete_each(fit, data, 0.0, rows)?.chunks(projection.height) {
+            let (mut room, mut scores) = (projection.room()?, self.scores(projection.height)?);
+            let rows: Vec<usize> = deleted.iter().map(|own| own.row).collect();
+            projection.apply(&mut room, Rows::List(&rows));
+            for target in 0..fit.targets() {
+                let mut factors = vec![0.0; room.tile.padded_rows()];
+                for (factor, own) in factors.iter_mut().zip(deleted) {
+                    // A row of leverage 1 has no residual to show its variance, so it gets the
+                    // pooled one.
+                    *factor = if own.root_slack > 0.0 {
+                        own.root_weight * own.errors[target] * own.root_slack.powi(2 - power)
+                    } else {
+                        fit.residual_variance(target).sqrt()
+                    };
+                }
+                self.add_tile(target, &room, &factors, &mut scores)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds each cluster's score. Rows with a negative code must be absent.
+    pub fn add_clusters(&mut self, fit: &Fit, data: &Data, codes: &[i32]) -> Result<()> {
+        let projection = Projection::<T>::new(fit, data, true)?;
+        let (q, targets, height) = (self.size, fit.targets(), projection.height);
+        let clusters = codes.iter().max().map_or(0, |&last| last.max(0) as usize + 1);
+        memory::check_matrix::<T>(clusters, targets * q)?;
+        let mut sums = memory::zeros::<T>(targets * clusters * q)?;
+        threads::fold_in_order(
+            data.rows.chunks(height),
+            projection.cycles(),
+            || Ok((projection.room()?, Rows::first(0))),
+            |(room, own_rows), rows| {
+                *own_rows = rows;
+                projection.apply(room, rows);
+                Ok(())
+            },
+            |(room, rows)| {
+                with_simd!(
+                    |_| for (target, sums) in sums.chunks_exact_mut(clusters * q).enumerate() {
+                        for i in 0..rows.len() {
+                            let Ok(cluster) = usize::try_from(codes[rows.get(i)]) else { continue };
+                            let residual = room.tile.get(i, q + target);
+                            for (sum, value) in
+                                sums[cluster * q..][..q].iter_mut().zip(room.tile.row(i))
+                            {
+                                *sum = sum.add_product(residual, value);
+                            }
+                        }
+                    }
+                );
+                Ok(())
+            },
+        )?;
+        let mut scores = self.scores(height)?;
+        for (target, sums) in sums.chunks_exact(clusters * q).enumerate() {
+            for sums in sums.chunks(height * q) {
+                threads::check()?;
+                scores.whitened.values_mut().fill(0.0);
+                scores.whitened.set_rows(sums.len() / q);
+                for (i, sums) in sums.chunks_exact(q).enumerate() {
+                    sums.iter().enumerate().for_each(|(c, &sum)| scores.whitened.set(i, c, sum));
+                }
+                self.add_scores(target, &mut scores)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! What follows from a fit: its covariance and statistics, and answers for each row.
+
+pub mod covariance;
+pub(crate) mod deletion;
+pub mod influence;
+mod meat;
+pub mod predict;
+pub(crate) mod projection;
+pub mod sandwich;
+mod statistics;

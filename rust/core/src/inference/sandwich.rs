@@ -1,0 +1,206 @@
+//! Covariances that allow for uneven noise, and for noise that clusters share.
+
+use super::covariance::{Covariance, Robust};
+use super::meat::Meat;
+use crate::fit::Fit;
+use crate::fit::ladder::{climb, must_climb};
+use crate::fit::thresholds::{DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN};
+use crate::linalg::matmul::matmul;
+use crate::linalg::sweep::Sweep;
+use crate::real::{Dd, Real, dot};
+use crate::table::{Data, labels};
+use crate::{Result, memory, require, threads};
+use faer::MatRef;
+
+/// Each further way of clustering doubles the passes over the rows.
+const MOST_WAYS: usize = 6;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sandwich<'a> {
+    Hc0,
+    Hc1,
+    Hc2,
+    Hc3,
+    /// For each way of clustering, each row's cluster, or a negative code for an absent row.
+    Cluster(&'a [&'a [i32]]),
+}
+
+/// The fit with a sandwich covariance. `data` must be what it was fitted to.
+pub(crate) fn with_covariance(fit: &Fit, data: &Data, sandwich: Sandwich) -> Result<Fit> {
+    let mut clusters = None;
+    if let Sandwich::Cluster(ways) = sandwich {
+        clusters = Some(fewest_clusters(ways, data.x.rows())?);
+    }
+    let start = fit.row_precision();
+    climb!(start, |T| {
+        let fit = fit.at_precision::<T>(data)?;
+        let test_freedom = clusters.map_or(fit.residual_freedom, |count| count as u64 - 1);
+        let bread = fit.bread()?.clone();
+        robust::<T>(&fit, data, sandwich, test_freedom).map(|robust| {
+            let covariance = Covariance { bread, robust: Some(robust?), test_freedom };
+            Some(Fit { covariance: Some(covariance), ..fit.into_owned() })
+        })
+    })
+}
+
+fn fewest_clusters(ways: &[&[i32]], rows: usize) -> Result<usize> {
+    let count = ways.len();
+    require!(
+        (1..=MOST_WAYS).contains(&count),
+        "clusters has {count} columns, but must have from 1 to {MOST_WAYS}"
+    );
+    let mut fewest = usize::MAX;
+    for codes in ways {
+        require!(codes.len() == rows, "X has {rows} rows, but clusters has {}", codes.len());
+        fewest = fewest.min(labels::count_used(codes)?);
+    }
+    require!(fewest >= 2, "clustered errors need at least 2 clusters, but there is {fewest}");
+    Ok(fewest)
+}
+
+/// Adds each way's meat, takes away that of the cells which two ways share, and so on.
+fn add_ways<'a, T: Real>(
+    meat: &mut Meat<'a, T>,
+    part: &mut Meat<'a, T>,
+    (fit, data): (&Fit, &Data),
+    ways: &[&[i32]],
+    (within, sign): (Option<&[i32]>, f64),
+) -> Result<()> {
+    for (way, &codes) in ways.iter().enumerate() {
+        let cells = within.map(|outer| labels::intersect(outer, codes)).transpose()?;
+        let codes = cells.as_deref().unwrap_or(codes);
+        let count = labels::count_used(codes)? as f64;
+        part.add_clusters(fit, data, codes)?;
+        meat.take_from(part, sign * count / (count - 1.0));
+        add_ways(meat, part, (fit, data), &ways[way + 1..], (Some(codes), -sign))?;
+    }
+    Ok(())
+}
+
+fn robust<T: Real>(
+    fit: &Fit,
+    data: &Data,
+    sandwich: Sandwich,
+    test_freedom: u64,
+) -> Result<Option<Robust>> {
+    let (p, q, targets) = (fit.features(), fit.parameters(), fit.targets());
+    let mut robust = Robust {
+        meat: memory::zeros(targets * q * q)?,
+        variances: vec![f64::NAN; targets * (p + 1)],
+        f_statistics: vec![f64::NAN; targets],
+        noise: vec![f64::INFINITY; targets],
+    };
+    if q == 0 || fit.residual_freedom == 0 {
+        return Ok(Some(robust));
+    }
+    let whitening = fit.bread()?.whitening()?;
+    let loadings = loadings::<T>(fit, &whitening)?;
+    let (mut meat, mut part) = (Meat::new(fit, &loadings)?, Meat::new(fit, &loadings)?);
+    let (rows, freedom) = (fit.sample.rows as f64, fit.residual_freedom as f64);
+    let (power, correction) = match sandwich {
+        Sandwich::Hc0 => (0, 1.0),
+        Sandwich::Hc1 => (0, rows / freedom),
+        Sandwich::Hc2 => (1, 1.0),
+        Sandwich::Hc3 => (2, 1.0),
+        Sandwich::Cluster(_) => (0, (rows - 1.0) / freedom),
+    };
+    if let Sandwich::Cluster(ways) = sandwich {
+        add_ways(&mut part, &mut meat, (fit, data), ways, (None, 1.0))?;
+    } else if !part.add_rows(fit, data, power)? {
+        return Ok(None);
+    }
+    meat.take_from(&mut part, correction);
+    drop(part);
+
+    let leverage_error = fit.bread()?.leverage_error::<T>();
+    for (target, products) in meat.products.chunks_exact_mut(q * q).enumerate() {
+        (0..q).for_each(|i| (0..i).for_each(|j| products[i * q + j] = products[j * q + i]));
+        let stored = robust.meat[target * q * q..].iter_mut().zip(&*products);
+        stored.for_each(|(stored, product)| *stored = product.to_dd());
+        // Variances are judged for a coefficient whose classical variance would be 1.
+        let diagonal = products.iter().step_by(q + 1).map(|product| product.to_f64().abs());
+        let largest = diagonal.fold(fit.residual_variance(target), f64::max);
+        let least = if T::WIDE {
+            let from_sums = leverage_error * (rows * largest + fit.squares[target].total()).sqrt();
+            (NOISE_MARGIN * from_sums).powi(2) + fit.rounding_variance(target)
+        } else {
+            largest * FLOAT_VARIANCE_SHARE.max((leverage_error / (2.0 * DERIVED_PROMISE)).powi(2))
+        };
+        let variances = &mut robust.variances[target * (p + 1)..][..p + 1];
+        if T::WIDE {
+            variances.copy_from_slice(&meat.variances[target * (p + 1)..][..p + 1]);
+        } else {
+            let (loadings, products) =
+                (bytemuck::cast_slice(&loadings), bytemuck::cast_slice(products));
+            quadratic_forms(loadings, products, variances)?;
+        }
+        for (variance, classical) in variances.iter_mut().zip(&fit.bread()?.variances) {
+            if *classical > 0.0 && *variance <= least * classical {
+                if must_climb::<T>(false) {
+                    return Ok(None);
+                }
+                *variance = f64::NAN;
+            }
+        }
+        robust.noise[target] = if T::WIDE { least } else { 0.0 };
+        // The scores of G clusters add up to 0, so they span at most G − 1 directions.
+        let is_clustered = matches!(sandwich, Sandwich::Cluster(_));
+        if !is_clustered || fit.rank.independent as u64 <= test_freedom {
+            let f = wald(fit, target, &whitening, products, robust.noise[target])?;
+            if must_climb::<T>(f.is_some()) {
+                return Ok(None);
+            }
+            robust.f_statistics[target] = f.unwrap_or(f64::NAN);
+        }
+    }
+    Ok(Some(robust))
+}
+
+/// Each slope, and then the intercept, as a combination of the whitened coefficients.
+fn loadings<T: Real>(fit: &Fit, whitening: &[Dd]) -> Result<Vec<T>> {
+    let (p, q) = (fit.features(), fit.parameters());
+    let mut loadings = memory::zeros::<T>((p + 1) * q)?;
+    with_simd!(|_| for (c, row) in whitening.chunks_exact(p).enumerate() {
+        (0..p).for_each(|j| loadings[j * q + c] = T::from_dd(row[j]));
+        loadings[p * q + c] = T::from_dd(-dot(row, &fit.coefficients.center));
+    });
+    let of_ones = Dd::from(1.0) / fit.sample.weight.sqrt();
+    loadings[p * q + fit.rank.independent..].fill(T::from_dd(of_ones));
+    Ok(loadings)
+}
+
+/// Writes `vᵀ·matrix·v` for each row `v` of `vectors`.
+fn quadratic_forms(vectors: &[f64], matrix: &[f64], out: &mut [f64]) -> Result<()> {
+    let size = vectors.len() / out.len();
+    let mut images = memory::zeros::<f64>(vectors.len())?;
+    let matrix = MatRef::from_row_major_slice(matrix, size, size);
+    matmul(MatRef::from_row_major_slice(vectors, out.len(), size), matrix, &mut images)?;
+    let pairs = vectors.chunks_exact(size).zip(images.chunks_exact(size));
+    out.iter_mut().zip(pairs).for_each(|(out, (vector, image))| *out = dot(vector, image));
+    threads::check()
+}
+
+/// `θᵀM⁻¹θ / rank` for the whitened slopes `θ`, unless their covariance `M` is singular at this
+/// precision. A variance of `noise` or less is only rounding.
+fn wald<T: Real>(
+    fit: &Fit,
+    target: usize,
+    whitening: &[Dd],
+    meat: &[T],
+    noise: f64,
+) -> Result<Option<f64>> {
+    let (rank, q) = (fit.rank.independent, fit.parameters());
+    let mut sweep = Sweep::<T>::new(rank, rank)?;
+    for i in 0..rank {
+        sweep.matrix[i * rank..][..rank].copy_from_slice(&meat[i * q..][..rank]);
+        let column = &mut sweep.columns[i];
+        column.noise = 8.0 * T::ROUNDOFF * meat[i * q + i].to_f64().abs();
+        column.tolerance = NOISE_MARGIN * column.noise + noise;
+    }
+    sweep.run(rank)?;
+    let with_target = fit.summary()?.with_target(target, fit.coefficients.has_intercept);
+    let effect = |row| T::from_dd(with_simd!(|_| dot(row, &with_target)));
+    let mut effects: Vec<T> = whitening.chunks_exact(fit.features()).map(effect).collect();
+    let is_sound = sweep.rank == rank && sweep.perturbation <= DERIVED_PROMISE;
+    Ok(is_sound.then(|| sweep.inverse_form(&mut effects) / rank as f64))
+}

@@ -1,0 +1,134 @@
+//! The statistics of a fit that need no rows.
+
+use super::covariance::{Bread, Robust};
+use crate::fit::{Fit, Squares};
+use crate::linalg::eigen;
+use crate::linalg::matmul::times_transpose;
+use crate::moments::Moments;
+use crate::real::{Dd, dot, scaled};
+use crate::table::Units;
+use crate::{Error, Result, memory, require};
+use std::sync::Arc;
+
+impl Fit {
+    pub(crate) fn bread(&self) -> Result<&Arc<Bread>> {
+        let bread = self.covariance.as_ref().map(|covariance| &covariance.bread);
+        bread.ok_or_else(|| Error::Invalid("this model has no covariance".into()))
+    }
+
+    pub(crate) fn summary(&self) -> Result<&Moments> {
+        self.moments.as_deref().ok_or_else(|| Error::Invalid("this model has no moments".into()))
+    }
+
+    pub(crate) fn robust(&self) -> Option<&Robust> {
+        self.covariance.as_ref()?.robust.as_ref()
+    }
+
+    pub(crate) fn residual_variance(&self, target: usize) -> f64 {
+        match self.residual_freedom {
+            0 => f64::NAN,
+            freedom => self.squares[target].residual / freedom as f64,
+        }
+    }
+
+    /// The residual variance that rounding a perfect fit's target to `f64` could give.
+    pub(crate) fn rounding_variance(&self, _target: usize) -> f64 {
+        0.0
+    }
+
+    /// The residual variance, or NaN if it is 0 or only rounding.
+    pub(crate) fn testable_variance(&self, target: usize) -> f64 {
+        let variance = self.residual_variance(target);
+        if variance > self.rounding_variance(target) { variance } else { f64::NAN }
+    }
+
+    pub fn residual_sd(&self, target: usize) -> f64 {
+        let model = &self.coefficients;
+        let exponent = model.target_exponent(target) + model.units.weight / 2;
+        scaled(self.residual_variance(target).sqrt(), exponent)
+    }
+
+    /// The standard error of slope `j`, or of the intercept for `j == features`.
+    pub fn standard_error(&self, target: usize, j: usize) -> f64 {
+        let (model, p) = (&self.coefficients, self.features());
+        let Some(covariance) = self.covariance.as_ref().filter(|_| self.rank.identified[j]) else {
+            return f64::NAN;
+        };
+        let deviation = match &covariance.robust {
+            Some(robust) => robust.variances[target * (p + 1) + j].sqrt(),
+            None => covariance.bread.variances[j].sqrt() * self.residual_variance(target).sqrt(),
+        };
+        let exponent = if j < p { model.units.columns[j] } else { 0 };
+        scaled(deviation, model.target_exponent(target) - exponent)
+    }
+
+    pub fn r2(&self, target: usize) -> f64 {
+        self.squares[target].explained / self.squares[target].total()
+    }
+
+    /// R² and the F statistic. Without an intercept they compare the fit with 0, unless the features
+    /// span a constant: `centered` then compares it with the mean.
+    pub fn comparison(&self, target: usize, centered: bool) -> (f64, f64) {
+        let Squares { residual, explained } = self.squares[target];
+        let (variance, rank) = (self.residual_variance(target), self.rank.independent);
+        let moments =
+            self.moments.as_ref().filter(|_| centered && !self.coefficients.has_intercept);
+        match (moments, self.robust()) {
+            (None, None) => (self.r2(target), explained / rank as f64 / variance),
+            (None, Some(robust)) => (self.r2(target), robust.f_statistics[target]),
+            (Some(moments), robust) => {
+                let total = moments.squares(self.features() + target, true);
+                let f = (total - residual) / (rank as f64 - 1.0) / variance;
+                (1.0 - residual / total, if robust.is_some() || rank < 2 { f64::NAN } else { f })
+            }
+        }
+    }
+
+    pub fn log_likelihood(&self, target: usize) -> f64 {
+        let model = &self.coefficients;
+        let (rows, exponent) =
+            (self.sample.rows as f64, 2 * model.target_exponent(target) + model.units.weight);
+        let log_variance = (self.squares[target].residual / rows).ln()
+            + f64::from(exponent) * std::f64::consts::LN_2;
+        (self.sample.log_weight - rows * (1.0 + std::f64::consts::TAU.ln() + log_variance)) / 2.0
+    }
+
+    /// Each target's mean squared error on the rows of another summary.
+    pub fn mean_squared_errors(&self, moments: &Moments) -> Result<Vec<f64>> {
+        let (model, p) = (&self.coefficients, self.features());
+        require!(
+            (moments.features, moments.targets()) == (p, self.targets()),
+            "the columns are not this model's"
+        );
+        let mut moments = moments.converted::<Dd>()?;
+        if moments.units.columns != model.units.columns {
+            moments.rescale(&Units { weight: moments.units.weight, ..model.units.clone() });
+        }
+        let gaps: Vec<Dd> =
+            moments.mean.iter().zip(&model.center).map(|(&mean, &center)| mean - center).collect();
+        let error = |target: usize| {
+            let slopes = model.slopes_of(target);
+            let bias = gaps[p + target] - dot(slopes, &gaps);
+            moments.mean_square(target, moments.residual_products(target, slopes, true).1, bias)
+        };
+        Ok((0..self.targets()).map(error).collect())
+    }
+
+    /// The condition number of the features, scaled to unit norm and centred if there is an
+    /// intercept. It is NaN for a fit of full rank that has no covariance.
+    pub fn condition(&self) -> Result<f64> {
+        let (p, centered) = (self.features(), self.coefficients.has_intercept);
+        let Some(moments) = self.moments.as_ref().filter(|_| self.rank.independent == p) else {
+            return Ok(f64::INFINITY);
+        };
+        let Ok(bread) = self.bread() else { return Ok(f64::NAN) };
+        let norms: Vec<f64> = (0..p).map(|j| moments.product(j, j, centered).hi.sqrt()).collect();
+        let largest =
+            eigen::largest(p, |i, j| moments.product(i, j, centered).hi / norms[i] / norms[j])?;
+        let root = memory::collect(
+            bread.whitening()?.iter().enumerate().map(|(at, value)| value.hi * norms[at % p]),
+        )?;
+        let inverse = times_transpose(&root, p)?;
+        Ok((largest * eigen::largest(p, |i, j| inverse[i * p + j])?).sqrt().max(1.0))
+    }
+}

@@ -1,0 +1,153 @@
+//! Leave-one-out errors without refitting: a row's residual divided by one minus its leverage.
+
+use super::folds::{Split, fold_errors};
+use super::ridge_path;
+use crate::fit::ladder::{climb, must_climb};
+use crate::fit::{Fit, Objective, Spec, check_shape, fit, may_retry_as_tall, suits_dual_form};
+use crate::inference::deletion::delete_each;
+use crate::inference::projection::{DecisiveRows, Projection};
+use crate::real::{Real, scaled};
+use crate::solvers::dual;
+use crate::solvers::normal::{self, Summary};
+use crate::table::{Data, Rows};
+use crate::{Result, memory, require};
+
+fn check_rows(rows: u64) -> Result<()> {
+    require!(rows != 1, "leave-one-out needs at least 2 rows, but there is 1 sample");
+    Ok(())
+}
+
+/// Writes each row's squared error for each target, when it is left out of the fit. Absent rows
+/// get NaN. Returns the fit of all the rows.
+pub fn squared_errors(data: &Data, intercept: bool, alpha: f64, out: &mut [f64]) -> Result<Fit> {
+    check_shape(data.rows.len(), data.features(), data.targets())?;
+    let spec = Spec { intercept, alphas: &[alpha], ..Spec::default() };
+    let objective = &spec.objectives(data.targets())?[0];
+    if !suits_dual_form(data) {
+        let mut summary = Summary::new(data);
+        let start = normal::first_rung(data, objective)?;
+        return climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out));
+    }
+    let whole = fit(data, &spec)?;
+    check_rows(whole.sample.rows)?;
+    let each_row = |row| Split { train: None, test: Rows::Span { start: row, end: row + 1 } };
+    let splits: Vec<Split> = (0..data.x.rows()).map(each_row).collect();
+    out.copy_from_slice(&fold_errors(data, &splits, intercept, &[alpha])?.mean_squares);
+    Ok(whole)
+}
+
+fn squared_errors_at<T: Real>(
+    summary: &mut Summary,
+    objective: &Objective,
+    out: &mut [f64],
+) -> Result<Option<Fit>> {
+    let Some(fit) = summary.attempt_for_rows::<T>(objective)? else { return Ok(None) };
+    check_rows(fit.sample.rows)?;
+    let data = summary.data;
+    let projection = Projection::<T>::new(&fit, data, true)?;
+    let (q, targets) = (projection.whitened, fit.targets());
+    let squared =
+        |error: f64, target| scaled(error, fit.coefficients.target_exponent(target)).powi(2);
+    let decisive = DecisiveRows::new::<T>(&fit)?;
+    projection.map_rows(
+        out,
+        || Ok(()),
+        |room, (), rows, out| {
+            room.find_leverages(q);
+            decisive.find(room, rows);
+            let roots = room.reader.tile.column(data.width());
+            for (i, out) in out.chunks_exact_mut(targets).enumerate() {
+                for (target, out) in out.iter_mut().enumerate() {
+                    let error = room.tile.column(q + target)[i] / (roots[i] * room.slack(i));
+                    *out = squared(error, target);
+                }
+            }
+        },
+    )?;
+    if must_climb::<T>(!decisive.has_high_leverage()) {
+        return Ok(None);
+    }
+    for deleted in delete_each(&fit, data, objective.alpha, decisive.into_rows())? {
+        for (target, &error) in deleted.errors.iter().enumerate() {
+            out[deleted.row * targets + target] = squared(error, target);
+        }
+    }
+    Ok(Some(fit))
+}
+
+/// The mean of the weighted squared leave-one-out errors of ridge fits, over rows and targets, for
+/// each of the ascending `alphas`. Unless `errors` is empty it gets each row, target and alpha's.
+pub fn ridge_errors(
+    data: &Data,
+    intercept: bool,
+    alphas: &[f64],
+    errors: &mut [f64],
+) -> Result<Vec<f64>> {
+    check_shape(data.rows.len(), data.features(), data.targets())?;
+    require!(alphas.first().is_some_and(|&least| least > 0.0), "alphas must be above 0");
+    let present = data.present_rows()?;
+    let rows = present.as_ref().map_or(data.rows.len(), Vec::len);
+    check_rows(rows as u64)?;
+    let mut sums = None;
+    // With as many columns as rows every leverage is near 1, and only the n×n form needs none.
+    if data.features() >= rows {
+        let own = dual::ridge_errors(data, intercept, alphas, errors)?;
+        let failed = own.iter().position(|sum| sum.is_nan());
+        require!(
+            failed.is_none() || may_retry_as_tall(data),
+            "alpha={} is too small to be scored beside the largest columns of X. Bring them to \
+             similar units first",
+            alphas[failed.unwrap_or(0)]
+        );
+        sums = failed.is_none().then_some(own);
+    }
+    let sums = sums.map_or_else(|| tall_ridge_errors(data, intercept, alphas, errors), Ok)?;
+    Ok(sums.iter().map(|sum| sum / (rows * data.targets()) as f64).collect())
+}
+
+fn tall_ridge_errors(
+    data: &Data,
+    intercept: bool,
+    alphas: &[f64],
+    errors: &mut [f64],
+) -> Result<Vec<f64>> {
+    let objective = |alpha| Objective::new(intercept, alpha, data.targets());
+    let start = normal::first_rung(data, &objective(alphas[0]))?;
+    let mut summary = Summary::new(data);
+    let mut sums = Vec::new();
+    while let Some(&alpha) = alphas.get(sums.len()) {
+        let (objective, first) = (objective(alpha), sums.len());
+        let served = climb!(start, |T| {
+            let Some(base) = summary.attempt_for_rows::<T>(&objective)? else { return Ok(None) };
+            match ridge_path::errors::<T>(&base, data, alphas, first, errors)? {
+                None if T::WIDE => {
+                    single_alpha::<T>(&mut summary, alphas, &objective, first, errors)
+                }
+                served => Ok(served),
+            }
+        });
+        sums.extend(served?);
+    }
+    Ok(sums)
+}
+
+/// As [`ridge_path::errors`] for one alpha, where some rows need fits of their own.
+fn single_alpha<T: Real>(
+    summary: &mut Summary,
+    alphas: &[f64],
+    objective: &Objective,
+    place: usize,
+    errors: &mut [f64],
+) -> Result<Option<Vec<f64>>> {
+    let data = summary.data;
+    let mut squares = memory::zeros::<f64>(data.rows.len() * data.targets())?;
+    squared_errors_at::<T>(summary, objective, &mut squares)?;
+    let mut weights = memory::collect(std::iter::repeat_n(1.0, data.rows.len()))?;
+    data.weights.iter().for_each(|given| given.load(data.rows, &mut weights, 0));
+    for (squares, &weight) in squares.chunks_exact_mut(data.targets()).zip(&weights) {
+        squares.iter_mut().for_each(|own| *own = if weight == 0.0 { 0.0 } else { *own * weight });
+    }
+    let own = errors.iter_mut().skip(place).step_by(alphas.len());
+    own.zip(&squares).for_each(|(error, &square)| *error = square);
+    Ok(Some(vec![squares.iter().sum()]))
+}

@@ -1,0 +1,5 @@
+//! Errors on rows that a fit has not seen.
+
+pub mod folds;
+pub mod leave_one_out;
+mod ridge_path;

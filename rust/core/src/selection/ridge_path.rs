@@ -1,0 +1,156 @@
+//! Leave-one-out errors of many ridge penalties in one pass over the rows.
+//!
+//! Whiten at a base penalty `α₀`. With `W` the whitening and `WWᵀ = Q·diag(m)·Qᵀ`, a larger `α`
+//! shrinks rotated coordinate `c` by `1 / (1 + (α − α₀)·m_c)`. What that takes from the fit is added
+//! to the base's residuals and to one minus its leverages, so nothing cancels. Whitening first keeps
+//! the eigenproblem free of the columns' units.
+
+use crate::fit::Fit;
+use crate::fit::thresholds::DERIVED_PROMISE;
+use crate::inference::projection::{DecisiveRows, Projection};
+use crate::linalg::combine::combine;
+use crate::linalg::eigen;
+use crate::linalg::matmul::matmul;
+use crate::real::{Dd, Real, dot, scaled};
+use crate::table::{Data, Tile};
+use crate::{Result, memory, threads};
+use faer::MatRef;
+
+/// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
+const MAX_SHRINKAGE: f64 = 1e4;
+
+/// The penalties that one base serves.
+struct Path {
+    rotation: Vec<f64>,
+    /// For each penalty, the share that each rotated coordinate loses.
+    shrinkage: Vec<f64>,
+    /// For each target and penalty, each rotated coordinate's addition to the residual.
+    lost: Vec<f64>,
+    count: usize,
+    /// The error that the eigenvalues' rounding gives a leverage.
+    leverage_error: f64,
+}
+
+impl Path {
+    fn new(base: &Fit, alphas: &[f64]) -> Result<Self> {
+        let (p, rank, units) = (base.features(), base.rank.independent, &base.coefficients.units);
+        let whitening = base.bread()?.whitening()?;
+        let exponent = |j: usize| -units.columns[j] - units.weight / 2;
+        let in_user_units = |at: usize| scaled(whitening[at].hi, exponent(at % p));
+        let root = memory::collect((0..rank * p).map(in_user_units))?;
+        let (root, mut square) =
+            (MatRef::from_row_major_slice(&root, rank, p), memory::zeros(rank * rank)?);
+        matmul(root, root.transpose(), &mut square)?;
+        let (values, rotation) = eigen::decompose(rank, square)?;
+        let largest = values.last().copied().unwrap_or(0.0);
+        let count = alphas
+            .iter()
+            .take_while(|&alpha| (alpha - alphas[0]) * largest <= MAX_SHRINKAGE)
+            .count()
+            .max(1);
+        let increases = || alphas[..count].iter().map(|alpha| alpha - alphas[0]);
+        let mut lost = Vec::new();
+        for target in 0..base.targets() {
+            // Each slope's pull towards 0, for each unit of penalty.
+            let slopes = base.coefficients.slopes_of(target).iter().enumerate();
+            let pulls: Vec<Dd> = slopes.map(|(j, slope)| slope.scaled(2 * exponent(j))).collect();
+            let whitened: Vec<f64> =
+                whitening.chunks_exact(p).map(|row| with_simd!(|_| dot(row, &pulls).hi)).collect();
+            let rotated: Vec<f64> =
+                (0..rank).map(|c| dot(&rotation[c * rank..][..rank], &whitened)).collect();
+            for increase in increases() {
+                let pairs = rotated.iter().zip(&values);
+                lost.extend(pairs.map(|(pull, m)| pull * increase / (1.0 + increase * m.max(0.0))));
+            }
+        }
+        let growths = increases().flat_map(|own| values.iter().map(move |m| own * m.max(0.0)));
+        Ok(Self {
+            shrinkage: growths.map(|growth| growth / (1.0 + growth)).collect(),
+            leverage_error: f64::EPSILON * largest * (alphas[count - 1] - alphas[0]),
+            rotation,
+            lost,
+            count,
+        })
+    }
+}
+
+/// Sums the weighted squared leave-one-out errors over rows and targets, for `alphas[first]`, which
+/// is the base's, and as many of the next as it serves. Unless `errors` is empty it gets each row,
+/// target and alpha's own. Gives `None` if some leverage is too near 1.
+pub fn errors<T: Real>(
+    base: &Fit,
+    data: &Data,
+    alphas: &[f64],
+    first: usize,
+    errors: &mut [f64],
+) -> Result<Option<Vec<f64>>> {
+    let (path, alphas) = (Path::new(base, &alphas[first..])?, alphas.len());
+    let mut decisive = DecisiveRows::new::<T>(base)?;
+    decisive.least_slack = decisive.least_slack.max(path.leverage_error / DERIVED_PROMISE);
+    let model = &base.coefficients;
+    let projection = Projection::<T>::new(base, data, true)?;
+    let (rank, q, height, targets, count) =
+        (base.rank.independent, projection.whitened, projection.height, base.targets(), path.count);
+    let (step, per_row) = (projection.task_rows(), targets * alphas);
+    let mut shares = errors.chunks_mut(step * per_row);
+    let tasks = data.rows.chunks(step).map(move |rows| (rows, shares.next().unwrap_or_default()));
+    let tile = |columns| Tile::<f64>::new(height, columns);
+    let mut sums = vec![0.0; count];
+    threads::fold_in_order(
+        tasks,
+        projection.cycles().saturating_mul(2),
+        || {
+            Ok((
+                vec![0.0; count],
+                projection.room()?,
+                [tile(rank)?, tile(rank)?, tile(count)?, tile(targets * count)?],
+            ))
+        },
+        |(part, room, [whitened, rotated, slacks, changes]), (rows, errors)| {
+            part.fill(0.0);
+            for (index, rows) in rows.chunks(height).enumerate() {
+                projection.apply(room, rows);
+                room.find_leverages(q);
+                decisive.find(room, rows);
+                room.copy_into(whitened);
+                combine(whitened, &path.rotation, rotated);
+                combine(rotated, &path.lost, changes);
+                with_simd!(|_| rotated.values_mut().iter_mut().for_each(|value| *value *= *value));
+                combine(rotated, &path.shrinkage, slacks);
+                for a in 0..count {
+                    let slacks = slacks.column_mut(a);
+                    with_simd!(
+                        |_| for (slack, &leverage) in slacks.iter_mut().zip(&room.leverages) {
+                            *slack += (T::from(1.0) - leverage).to_f64();
+                        }
+                    );
+                    for target in 0..targets {
+                        let (squares, residuals) =
+                            (changes.column_mut(target * count + a), room.tile.column(q + target));
+                        let unit =
+                            scaled(1.0, model.target_exponent(target) + model.units.weight / 2);
+                        part[a] += with_simd!(|_| {
+                            for ((square, residual), slack) in
+                                squares.iter_mut().zip(residuals).zip(&*slacks)
+                            {
+                                *square = (*square + residual) / slack * unit;
+                            }
+                            dot(squares, squares)
+                        });
+                        let own =
+                            errors.chunks_exact_mut(per_row).skip(index * height).take(rows.len());
+                        own.zip(&*squares).for_each(|(row, error)| {
+                            row[target * alphas + first + a] = error * error
+                        });
+                    }
+                }
+            }
+            Ok(())
+        },
+        |(part, ..)| {
+            sums.iter_mut().zip(&*part).for_each(|(sum, part)| *sum += part);
+            Ok(())
+        },
+    )?;
+    Ok((!decisive.has_high_leverage()).then_some(sums))
+}

@@ -1,0 +1,199 @@
+//! The p×p normal equations: summarise, eliminate and refine, at the precision that the data needs.
+
+use super::refinement::{Source, refine};
+use super::solution::Solution;
+use super::system::{Goal, least_exponent};
+use crate::fit::ladder::{climb, must_climb};
+use crate::fit::thresholds::{DERIVED_PROMISE, FEW_FEATURES, SMALL_TABLE};
+use crate::fit::{Fit, Objective, Precision, check_present};
+use crate::moments::Moments;
+use crate::real::{Dd, Real};
+use crate::table::{Data, Rows, Units};
+use crate::{Error, Result};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// The eliminated systems that wait together for one pass over the rows take at most this.
+const BATCH_BYTES: usize = 256 << 20;
+/// A sample has this many rows for each feature, which keeps its condition number within a small
+/// factor of the table's.
+const SAMPLE_ROWS_PER_FEATURE: usize = 4;
+/// A sample is taken only where it is at most one row in this many.
+const SAMPLE_INTERVAL: usize = 50;
+/// The `f64` pass is skipped only if the sample is this many times too ill-conditioned for it.
+const SAMPLE_ALLOWANCE: f64 = 10.0;
+
+/// Fits the rows, and keeps their summary.
+pub fn fit_rows(data: &Data, objectives: &[Objective]) -> Result<Fit> {
+    fit_rows_from(first_rung(data, &objectives[objectives.len() - 1])?, data, objectives)
+}
+
+/// As [`fit_rows`], starting at this rung of the ladder.
+pub fn fit_rows_from(start: Precision, data: &Data, objectives: &[Objective]) -> Result<Fit> {
+    let mut summary = Summary::new(data);
+    climb!(start, |T| summary.attempt::<T>(objectives))
+}
+
+/// Fits a summary whose rows are no longer at hand.
+pub fn fit_summary(moments: &Arc<Moments>, objectives: &[Objective]) -> Result<Fit> {
+    let is_small = moments.features <= FEW_FEATURES;
+    let start = if is_small { Precision::DoubleDouble } else { Precision::Float };
+    climb!(start, |T| attempt::<T>(&mut moments.clone(), Source::Summary, objectives))
+}
+
+/// Rows, and their summary at the highest precision that has been asked for.
+pub struct Summary<'a> {
+    pub data: &'a Data<'a>,
+    moments: Option<Arc<Moments>>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(data: &'a Data<'a>) -> Self {
+        Self { data, moments: None }
+    }
+
+    /// The fit at precision `T`, or `None` if that is not enough.
+    pub fn attempt<T: Real>(&mut self, objectives: &[Objective]) -> Result<Option<Fit>> {
+        let kept = self.moments.take().filter(|moments| !T::WIDE || !moments.was_summed_in_f64());
+        let moments = match kept {
+            Some(moments) => moments,
+            None => Arc::new(Moments::summed_in::<T>(self.data)?),
+        };
+        attempt::<T>(self.moments.insert(moments), Source::Rows(self.data), objectives)
+    }
+
+    /// As [`Self::attempt`], where `T` must also be enough for work on the rows.
+    pub fn attempt_for_rows<T: Real>(&mut self, objective: &Objective) -> Result<Option<Fit>> {
+        let fit = self.attempt::<T>(std::slice::from_ref(objective))?;
+        Ok(fit.filter(|fit| !must_climb::<T>(fit.row_precision() < Precision::DoubleDouble)))
+    }
+}
+
+/// Where to start. A few rows show when a pass in `f64` would be wasted.
+pub fn first_rung(data: &Data, objective: &Objective) -> Result<Precision> {
+    let count = SAMPLE_ROWS_PER_FEATURE * data.features() + 64;
+    if data.rows.len() < SAMPLE_INTERVAL * count || data.x.as_sparse().is_some() {
+        return Ok(Precision::Float);
+    }
+    let rows: Vec<usize> = data.rows.sample(count).collect();
+    let sample = Data { rows: Rows::List(&rows), ..*data };
+    let alpha = objective.alpha * count as f64 / data.rows.len() as f64;
+    let suits_float = || {
+        let moments = Moments::summed_in::<f64>(&sample)?;
+        if !moments.units.is_plain() || 2 * moments.rows < count as u64 {
+            return Ok(true);
+        }
+        let solution =
+            Solution::<f64>::new(&moments, &Objective::new(objective.intercept, alpha, 0))?;
+        Ok(solution.is_refinable(moments.rows, SAMPLE_ALLOWANCE)
+            && refine(&mut [solution], &moments, Source::Rows(&sample), Goal::VECTOR)?)
+    };
+    match suits_float() {
+        Ok(false) => Ok(Precision::DoubleDouble),
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        // The whole pass will report the first bad value, which need not be the sample's.
+        _ => Ok(Precision::Float),
+    }
+}
+
+/// Units in which the penalty stays in range, if the summary's own are not such.
+fn penalty_units(moments: &Moments, alpha: f64) -> Option<Units> {
+    let least = least_exponent(alpha, moments.units.weight);
+    let features = &moments.units.columns[..moments.features];
+    features.iter().any(|&exponent| exponent < least).then(|| {
+        let mut units = moments.units.clone();
+        units.columns[..moments.features].iter_mut().for_each(|own| *own = least.max(*own));
+        units
+    })
+}
+
+/// The summary, rescaled if that is needed to keep the penalty in range.
+pub fn suited_to_penalty(moments: &Arc<Moments>, alpha: f64) -> Result<Arc<Moments>> {
+    let Some(units) = penalty_units(moments, alpha) else { return Ok(moments.clone()) };
+    let mut rescaled = moments.converted::<Dd>()?;
+    rescaled.rescale(&units);
+    Ok(Arc::new(rescaled))
+}
+
+fn attempt<T: Real>(
+    moments: &mut Arc<Moments>,
+    source: Source,
+    objectives: &[Objective],
+) -> Result<Option<Fit>> {
+    check_present(moments.rows)?;
+    let needs_own_units = penalty_units(moments, objectives[0].alpha).is_some();
+    let system_bytes = size_of::<T>() * moments.features * moments.width;
+    let batch = if needs_own_units { 1 } else { (BATCH_BYTES / system_bytes).max(1) };
+    let mut fits = Vec::with_capacity(objectives.len());
+    for batch in objectives.chunks(batch) {
+        let is_solved = if needs_own_units {
+            solve::<T>(&mut suited_to_penalty(moments, batch[0].alpha)?, source, batch, &mut fits)?
+        } else {
+            solve::<T>(moments, source, batch, &mut fits)?
+        };
+        if !is_solved {
+            return Ok(None);
+        }
+    }
+    Fit::stack(fits, objectives).map(Some)
+}
+
+/// Adds a fit for each objective, refining them together. Returns whether `T` was precise enough.
+fn solve<T: Real>(
+    moments: &mut Arc<Moments>,
+    source: Source,
+    objectives: &[Objective],
+    fits: &mut Vec<Fit>,
+) -> Result<bool> {
+    let mut solutions = SmallVec::<[Solution<T>; 1]>::new();
+    for objective in objectives {
+        let solution = Solution::<T>::new(moments, objective)?;
+        if must_climb::<T>(solution.is_refinable(moments.rows, 1.0)) {
+            return Ok(false);
+        }
+        solutions.push(solution);
+    }
+    let (goal, is_continued) = match source {
+        Source::Rows(data) if data.rows.len() * data.width() <= SMALL_TABLE => (Goal::EACH, false),
+        Source::Rows(_) => (Goal::VECTOR, false),
+        Source::Summary => (Goal::VECTOR, moments.was_summed_in_f64()),
+    };
+    // A summary has nothing to add to its own elimination in double-double.
+    let can_refine = matches!(source, Source::Rows(_)) || !T::WIDE;
+    if can_refine && must_climb::<T>(refine(&mut solutions, moments, source, goal)?) {
+        return Ok(false);
+    }
+    for solution in &solutions {
+        if must_climb::<T>(solution.dependencies_stand(moments, source)?) {
+            return Ok(false);
+        }
+    }
+    if let (Source::Rows(_), Some(solution)) = (source, solutions.last()) {
+        anchor(moments, solution);
+    }
+    for solution in solutions {
+        let fit = solution.into_fit(moments, is_continued)?;
+        if must_climb::<T>(fit.accuracy.is_as_promised()) {
+            return Ok(false);
+        }
+        fits.push(fit);
+    }
+    Ok(true)
+}
+
+/// Writes residuals that `f64` sums are too coarse to show into the summary, so that rows merged
+/// later still give true standard errors.
+fn anchor<T: Real>(moments: &mut Arc<Moments>, solution: &Solution<T>) {
+    let (system, p) = (&solution.system, moments.features);
+    if T::WIDE || !solution.is_refined || system.alpha > 0.0 {
+        return;
+    }
+    for (t, slopes) in solution.estimate.slopes.chunks_exact(p).enumerate() {
+        let squares = solution.estimate.residuals[t].squares.max(0.0);
+        let is_hidden = system.squares_error(p + t, slopes) > 0.1 * DERIVED_PROMISE * squares;
+        if is_hidden && moments.was_summed_in_f64() {
+            let mean = system.intercept.then_some(solution.center[p + t]);
+            Arc::make_mut(moments).anchor(system.targets[t], slopes, squares, mean);
+        }
+    }
+}

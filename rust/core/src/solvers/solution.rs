@@ -1,0 +1,195 @@
+//! The solution of one system of normal equations, on its way to being a [`Fit`].
+
+use super::estimate::Estimate;
+use super::system::System;
+use crate::fit::thresholds::{
+    CONTINUED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION, FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN,
+    PROMISE, PROMISED_CONDITION, RIDGE_FLOAT_PERTURBATION,
+};
+use crate::fit::{
+    Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
+};
+use crate::inference::covariance::{Bread, Covariance};
+use crate::linalg::null_space::{Dependency, NullSpace};
+use crate::moments::Moments;
+use crate::real::{Dd, Real, dot};
+use crate::{Result, memory};
+use std::sync::Arc;
+
+pub struct Solution<T> {
+    pub system: System<T>,
+    pub estimate: Estimate,
+    pub dependencies: Vec<Dependency>,
+    /// The means of the features and the system's targets, or zeros without an intercept.
+    pub center: Vec<Dd>,
+    pub is_refined: bool,
+}
+
+impl<T: Real> Solution<T> {
+    pub fn new(moments: &Moments, objective: &Objective) -> Result<Self> {
+        let system = System::new(moments, objective)?;
+        let slopes = memory::with_capacity(moments.features * objective.targets.len())?;
+        let mut estimate = Estimate { slopes, ..Estimate::default() };
+        estimate.read(&system);
+        let mean = |j| if objective.intercept { moments.mean[j] } else { Dd::ZERO };
+        Ok(Self {
+            estimate,
+            dependencies: Dependency::all_in(&system.sweep)?,
+            center: system.columns().map(mean).collect(),
+            is_refined: false,
+            system,
+        })
+    }
+
+    /// Whether an `f64` elimination is near enough to refine, with `allowance` times the usual room.
+    pub fn is_refinable(&self, rows: u64, allowance: f64) -> bool {
+        let system = &self.system;
+        let perturbation = system.sweep.perturbation / allowance;
+        if system.alpha > 0.0 {
+            // A penalty leaves no column dependent, unless it is lost in the rounding.
+            return perturbation <= RIDGE_FLOAT_PERTURBATION && !system.has_collinear;
+        }
+        // Without spare rows, columns are dependent by their number, and no pass can confirm which.
+        perturbation <= FLOAT_PERTURBATION && rows > system.sweep.size as u64
+    }
+
+    fn slopes_of(&self, target: usize) -> &[Dd] {
+        let p = self.system.sweep.size;
+        &self.estimate.slopes[target * p..][..p]
+    }
+
+    pub fn squares(&self, target: usize, moments: &Moments) -> Squares {
+        let system = &self.system;
+        let total = system.sweep.columns[moments.features + target].size;
+        let estimate = &self.estimate.residuals[target];
+        let parameters = system.sweep.rank + usize::from(system.intercept);
+        let is_saturated = system.alpha == 0.0 && moments.rows <= parameters as u64;
+        let is_exact = estimate.squares <= estimate.resolution || is_saturated;
+        let residual = if is_exact { 0.0 } else { estimate.squares.min(total) };
+        if residual < total / 2.0 {
+            return Squares { residual, explained: total - residual };
+        }
+        let slopes = self.slopes_of(target);
+        let column = moments.features + system.targets[target];
+        let explained =
+            with_simd!(|_| slopes.iter().enumerate().fold(Dd::ZERO, |sum, (j, &slope)| {
+                sum.add_product(slope, moments.product(j, column, system.intercept))
+            }));
+        Squares { residual, explained: explained.hi.max(0.0) }
+    }
+
+    /// `is_continued` says that the summary holds `f64` sums whose rows are gone.
+    pub fn accuracy(&self, moments: &Moments, is_continued: bool) -> Accuracy {
+        let (system, p) = (&self.system, moments.features);
+        let precision = Precision::of::<T>(self.is_refined);
+        let mut accuracy = Accuracy {
+            precision: if is_continued { Precision::Float } else { precision },
+            error: 0.0,
+            promised_error: if is_continued { CONTINUED_PROMISE } else { PROMISE },
+            variance_error: if system.alpha > 0.0 { 0.0 } else { system.sweep.perturbation },
+        };
+        for (target, residual) in self.estimate.residuals.iter().enumerate() {
+            let slopes = self.slopes_of(target);
+            // Refinement against a summary cannot mend the summary's own sums.
+            let summed_error =
+                if is_continued { system.squares_error(p + target, slopes) } else { 0.0 };
+            let error_variance =
+                residual.error_variance.max(system.sweep.perturbation * summed_error);
+            let mut error = system.relative_error(target, slopes, error_variance);
+            // The intercept is no part of the promise, so it only tips the balance beyond it.
+            if is_continued || system.inflation() * p as f64 > PROMISED_CONDITION.powi(2) {
+                let intercept = (self.center[p + target] - dot(slopes, &self.center)).hi;
+                let own = system.intercept_error(slopes, intercept, error_variance);
+                error = error.max(if is_continued { own } else { own.min(NEAR_MISS) });
+            }
+            accuracy.error = accuracy.error.max(error);
+            // A target without noise was anchored to its fit, which keeps its residuals true.
+            let is_noisy = moments.noise[p + system.targets[target]] > 0.0;
+            if is_continued && is_noisy && system.alpha == 0.0 {
+                let own = summed_error / residual.squares.abs();
+                accuracy.variance_error = accuracy.variance_error.max(own);
+            }
+        }
+        accuracy
+    }
+
+    /// The rank, and the null space if there is one.
+    pub fn rank(&mut self, moments: &Moments) -> Result<(Rank, Option<NullSpace>)> {
+        let (sweep, p) = (&self.system.sweep, moments.features);
+        if sweep.rank == p {
+            return Ok((Rank::full(p), None));
+        }
+        let dependencies = std::mem::take(&mut self.dependencies);
+        let null_space = NullSpace::new(sweep, dependencies, &moments.units.columns[..p])?;
+        let mut identified: Vec<bool> = null_space.involved.iter().map(|&flag| !flag).collect();
+        let (variance, least) = (self.system.origin_variance, 1.0 / moments.weight.hi);
+        identified.push(!null_space.changes(sweep, &self.center, variance, least));
+        Ok((Rank { independent: sweep.rank, identified }, Some(null_space)))
+    }
+
+    /// The coefficients of the system's targets: those of least norm, given a null space.
+    pub fn coefficients(
+        &mut self,
+        moments: &Moments,
+        null_space: Option<&NullSpace>,
+    ) -> Result<Coefficients> {
+        let mut slopes = std::mem::take(&mut self.estimate.slopes);
+        if let Some(null_space) = null_space {
+            slopes.chunks_exact_mut(moments.features).for_each(|own| null_space.minimize_norm(own));
+        }
+        let coefficients = Coefficients {
+            features: moments.features,
+            has_intercept: self.system.intercept,
+            units: moments.units.select(self.system.columns()),
+            center: std::mem::take(&mut self.center),
+            slopes,
+        };
+        coefficients.check_range(|j| self.system.sweep.columns[j].size)?;
+        Ok(coefficients)
+    }
+
+    /// The fit of the system's targets. It has a covariance if those are all the targets.
+    pub fn into_fit(mut self, moments: &Arc<Moments>, is_continued: bool) -> Result<Fit> {
+        let mut accuracy = self.accuracy(moments, is_continued);
+        let norms_before = self.system.standardized_norms(&self.estimate.slopes);
+        let targets = self.system.targets.len();
+        let squares: Vec<Squares> = (0..targets).map(|t| self.squares(t, moments)).collect();
+        let bread = (targets == moments.targets()).then(|| self.bread(&squares)).transpose()?;
+        let (rank, null_space) = self.rank(moments)?;
+        let coefficients = self.coefficients(moments, null_space.as_ref())?;
+        if let Some(null_space) = null_space {
+            // The least norm keeps the errors of the solution that it was reached from.
+            let norms = self.system.standardized_norms(&coefficients.slopes);
+            let shrinkage = norms_before.iter().zip(norms).map(|(before, after)| before / after);
+            let system = &self.system;
+            let dependency_error = |own: &Dependency| {
+                let variance = system.sweep.perturbation * own.noise / NOISE_MARGIN;
+                let size = system.sweep.columns[own.column].size;
+                if system.is_constant(own.column) { 0.0 } else { (system.inflation() * variance / size).sqrt() }
+            };
+            let of_dependencies = null_space.dependencies.iter().map(dependency_error).fold(0.0, f64::max);
+            accuracy.error += of_dependencies + null_space.perturbation();
+            accuracy.error *= shrinkage.fold(1.0, f64::max);
+        }
+        let sample = Sample::of(moments);
+        let moments = Some(moments.clone());
+        let fit = Fit::new(Solver::Normal, coefficients, sample, rank, squares, accuracy, moments);
+        let covariance = bread.map(|bread| Covariance {
+            bread,
+            robust: None,
+            test_freedom: fit.residual_freedom,
+        });
+        Ok(Fit { covariance, ..fit })
+    }
+
+    fn bread(&self, squares: &[Squares]) -> Result<Arc<Bread>> {
+        let system = &self.system;
+        let inflation = system.inflation();
+        let suits_float = inflation <= FLOAT_ROW_INFLATION
+            && squares.iter().all(|sums| sums.residual >= FLOAT_ROW_RESIDUAL * sums.total());
+        let row_error =
+            if suits_float { 8.0 * f64::EPSILON * inflation.sqrt() } else { f64::INFINITY };
+        Bread::new(&system.sweep, &self.dependencies, system.origin_variance, row_error)
+            .map(Arc::new)
+    }
+}

@@ -1,0 +1,293 @@
+//! The normal equations of a summary, eliminated, and how far their solution can be trusted.
+//!
+//! Let entry `(i, j)` of the cross-products be off by about `√(nᵢnⱼ)`. The residual sum of squares
+//! is then off by `ρ = Σ nⱼβⱼ² + n_y`. With `δ` the sweep's perturbation, any combination `vᵀβ` is
+//! off by `√(vᵀA⁻¹v · δ · ρ)`, which covers each coefficient and the intercept. That has the form of
+//! a standard error, so `δ · ρ` is called the error variance.
+
+use crate::Result;
+use crate::fit::Objective;
+use crate::fit::thresholds::{MOST_ROUNDING_SHARE, NOISE_MARGIN, PROMISE};
+use crate::linalg::sweep::{Column, Sweep};
+use crate::moments::{Moments, roundoff};
+use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
+
+/// The errors that a solution may have.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub relative: f64,
+    /// Coefficients below this share of the whole standardised vector are judged as if that large.
+    pub floor: f64,
+    /// The same for the intercept.
+    pub intercept_floor: f64,
+    /// The relative error of the residual sum of squares.
+    pub squares: f64,
+}
+
+impl Goal {
+    /// The promise, with a margin.
+    pub const VECTOR: Self = Self { relative: PROMISE / 2.0, floor: 0.1, intercept_floor: 1.0, squares: 1e-9 };
+    /// As many digits in each coefficient on its own.
+    pub const EACH: Self = Self { relative: PROMISE / 2.0, floor: 1e-9, intercept_floor: 1e-9, squares: 1e-11 };
+}
+
+pub struct System<T> {
+    pub sweep: Sweep<T>,
+    pub intercept: bool,
+    pub alpha: f64,
+    /// The summary's target behind each of the system's.
+    pub targets: PerColumn<usize>,
+    /// The variance of the intercept for residuals of variance 1.
+    pub origin_variance: f64,
+    weight: f64,
+    roundoff: f64,
+    /// Whether a column that is not simply constant was found dependent.
+    pub has_collinear: bool,
+}
+
+/// The ridge penalty on feature `j` in the summary's units.
+#[inline(always)]
+pub fn penalty<U>(moments: &Moments<U>, alpha: f64, j: usize) -> f64 {
+    scaled(alpha, -2 * moments.units.columns[j] - moments.units.weight)
+}
+
+/// The least exponent of a feature's unit that keeps [`penalty`] far from overflow.
+pub fn least_exponent(alpha: f64, weight_exponent: i32) -> i32 {
+    if alpha > 0.0 { (libm::ilogb(alpha) - weight_exponent - 300) / 2 } else { i32::MIN }
+}
+
+impl<T: Real> System<T> {
+    /// Room for [`Self::solve`], which can then run many times without allocating.
+    pub fn with_room(features: usize, objective: &Objective) -> Result<Self> {
+        Ok(Self {
+            sweep: Sweep::new(features, features + objective.targets.len())?,
+            intercept: objective.intercept,
+            alpha: objective.alpha,
+            targets: objective.targets.clone(),
+            origin_variance: 0.0,
+            weight: 0.0,
+            roundoff: 0.0,
+            has_collinear: false,
+        })
+    }
+
+    pub fn new<U: Real>(moments: &Moments<U>, objective: &Objective) -> Result<Self> {
+        let mut system = Self::with_room(moments.features, objective)?;
+        system.solve(moments)?;
+        Ok(system)
+    }
+
+    /// The summary's column behind each of the system's.
+    #[inline(always)]
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        let p = self.sweep.size;
+        (0..p).chain(self.targets.iter().map(move |target| p + target))
+    }
+
+    pub fn solve<U: Real>(&mut self, moments: &Moments<U>) -> Result<()> {
+        let p = moments.features;
+        self.weight = moments.weight.hi;
+        let freedom = moments.rows.saturating_sub(self.intercept.into()) as usize;
+        let mut needed = Vec::new();
+        loop {
+            with_simd!(|_| self.load(moments));
+            needed.iter().for_each(|&j: &usize| self.sweep.columns[j].most_input_squares = 0.0);
+            self.sweep.run(if self.alpha > 0.0 { p } else { freedom })?;
+            // In `f64` so small a remainder has no digits to judge: see `dependencies_stand`.
+            let count = needed.len();
+            for skipped in self.sweep.skipped.iter().filter(|_| T::WIDE) {
+                // Once the rank is all that the rows allow, leaving a column out only bends the
+                // null space.
+                let is_needed = self.sweep.rank == freedom
+                    || (0..self.targets.len()).any(|target| {
+                        let squares = self.sweep.residual_squares(target).to_f64();
+                        self.is_beyond_chance(
+                            moments,
+                            target,
+                            squares,
+                            self.sweep.gain_from(skipped, target),
+                        )
+                    });
+                needed.extend(is_needed.then_some(skipped.column));
+            }
+            if needed.len() == count {
+                break;
+            }
+        }
+        self.has_collinear = self.sweep.rank < p
+            && (0..p).any(|k| !self.sweep.is_independent(k) && !self.is_constant(k));
+        self.origin_variance = 0.0;
+        if self.intercept {
+            let mut mean = PerColumn::from_elem(T::ZERO, p);
+            mean.iter_mut().zip(&moments.mean).for_each(|(own, &mean)| *own = T::from_dd(mean));
+            self.origin_variance =
+                1.0 / self.weight + with_simd!(|_| self.sweep.inverse_form(&mut mean));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load<U: Real>(&mut self, moments: &Moments<U>) {
+        let (p, width) = (self.sweep.size, self.sweep.width);
+        self.roundoff = roundoff::<T, U>(p, moments.depth);
+        let mut mean = PerColumn::new();
+        if !self.intercept {
+            mean.extend(self.columns().map(|j| T::from_dd(moments.mean[j])));
+        }
+        for i in 0..width {
+            let column = if i < p { i } else { p + self.targets[i - p] };
+            let products = &moments.cross[moments.row(column)];
+            let places = if i < p {
+                i * width + i..(i + 1) * width
+            } else {
+                p * width + i - p..p * width + i - p + 1
+            };
+            let row = &mut self.sweep.matrix[places];
+            for (own, product) in row.iter_mut().zip(products) {
+                *own = T::from_dd(product.to_dd());
+            }
+            if i < p && width < moments.width {
+                for (own, target) in row[p - i..].iter_mut().zip(&self.targets) {
+                    *own = T::from_dd(products[p - i + target].to_dd());
+                }
+            }
+            if !self.intercept {
+                add_multiple(row, T::from_dd(moments.weight) * mean[i], &mean[i..]);
+            }
+            let mut input_error = 0.0;
+            if i < p && self.alpha > 0.0 {
+                row[0] = row[0] + T::from(penalty(moments, self.alpha, i));
+            } else if i < p {
+                input_error = moments.input_error(i);
+            }
+            let size = row[0].to_f64().max(0.0);
+            let noise = moments.noise[column] + self.roundoff * size;
+            self.sweep.columns[i] = Column {
+                size,
+                noise,
+                tolerance: NOISE_MARGIN * (noise + moments.mean_noise(column)),
+                input_error,
+                most_input_squares: MOST_ROUNDING_SHARE * size,
+                inverse: 0.0,
+            };
+        }
+    }
+
+    /// Whether a feature is dependent with no help from the others.
+    #[inline(always)]
+    pub fn is_constant(&self, j: usize) -> bool {
+        self.sweep.columns[j].size <= self.sweep.columns[j].tolerance
+    }
+
+    /// The most that double-double arithmetic could leave of the next feature after this regression
+    /// on those before it. Rows show through the noise of the summary's own sums.
+    pub fn precise_noise(&self, moments: &Moments, regression: &[Dd], from_rows: bool) -> f64 {
+        let roundoff = roundoff::<Dd, Dd>(self.sweep.size, moments.depth);
+        let noise = |j: usize| {
+            roundoff * self.sweep.columns[j].size
+                + moments.mean_noise(j)
+                + if from_rows { 0.0 } else { moments.noise[j] }
+        };
+        let terms = regression.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi);
+        NOISE_MARGIN * (noise(regression.len()) + terms.sum::<f64>())
+    }
+
+    /// The most that the inputs' rounding could leave of the next feature after this regression.
+    pub fn rounding_of(&self, moments: &Moments, regression: &[Dd]) -> f64 {
+        let terms = regression.iter().enumerate().filter(|(_, slope)| slope.hi != 0.0);
+        let terms = terms.map(|(j, slope)| slope.hi.abs() * moments.input_error(j));
+        let error = moments.input_error(regression.len()) + terms.sum::<f64>();
+        self.sweep.columns[regression.len()].most_input_squares.min(error * error)
+    }
+
+    #[inline(always)]
+    fn features(&self) -> &[Column] {
+        &self.sweep.columns[..self.sweep.size]
+    }
+
+    /// The sum of the variance inflation factors. It lies between `κ²/p` and `κ²·p`.
+    #[inline(always)]
+    pub fn inflation(&self) -> f64 {
+        self.features().iter().map(|column| column.size * column.inverse).sum()
+    }
+
+    /// A bound on the largest eigenvalue of the inverse of the features' correlations.
+    pub fn largest_inflation(&self) -> f64 {
+        self.inflation().min(self.sweep.perturbation / self.roundoff)
+    }
+
+    /// The slopes of one target, with 0 for dependent columns.
+    #[inline(always)]
+    pub fn slopes(&self, target: usize) -> impl ExactSizeIterator<Item = Dd> {
+        (0..self.sweep.size).map(move |j| self.sweep.get(j, self.sweep.size + target).to_dd())
+    }
+
+    /// `Σ nⱼβⱼ²`: the features' part of `ρ`.
+    #[inline(always)]
+    pub fn slope_noise(&self, slopes: &[Dd]) -> f64 {
+        slopes
+            .iter()
+            .zip(self.features())
+            .map(|(slope, column)| slope.hi * column.noise * slope.hi)
+            .sum()
+    }
+
+    /// `ρ` for a regression of one of the system's columns, straight from the sweep.
+    #[inline(always)]
+    pub fn squares_error(&self, column: usize, slopes: &[Dd]) -> f64 {
+        self.slope_noise(slopes) + self.sweep.columns[column].noise
+    }
+
+    /// The least residual sum of squares that the elimination can tell from 0. A summary's own
+    /// noise is left out: a fit whose residuals it would hide has been refined.
+    #[inline(always)]
+    pub fn resolution(&self, target: usize, slopes: &[Dd]) -> f64 {
+        self.roundoff
+            * (self.norm_squared(slopes) + self.sweep.columns[self.sweep.size + target].size)
+    }
+
+    /// The squared norm of the standardised slopes.
+    #[inline(always)]
+    fn norm_squared(&self, slopes: &[Dd]) -> f64 {
+        slopes
+            .iter()
+            .zip(self.features())
+            .map(|(slope, column)| slope.hi * column.size * slope.hi)
+            .sum()
+    }
+
+    /// The norm of each target's standardised slopes.
+    pub fn standardized_norms(&self, slopes: &[Dd]) -> PerColumn<f64> {
+        slopes.chunks_exact(self.sweep.size).map(|own| self.norm_squared(own).sqrt()).collect()
+    }
+
+    /// The relative error of the standardised slopes. Slopes that explain almost nothing are
+    /// judged against a thousandth of the target's spread.
+    #[inline(always)]
+    pub fn relative_error(&self, target: usize, slopes: &[Dd], error_variance: f64) -> f64 {
+        let size =
+            self.norm_squared(slopes).max(1e-6 * self.sweep.columns[self.sweep.size + target].size);
+        if error_variance == 0.0 { 0.0 } else { (self.inflation() * error_variance / size).sqrt() }
+    }
+
+    /// The error of the intercept, relative to it or to the standardised slopes.
+    pub fn intercept_error(&self, slopes: &[Dd], intercept: f64, error_variance: f64) -> f64 {
+        let size = (intercept * intercept).max(self.norm_squared(slopes) / self.weight);
+        if size == 0.0 { 0.0 } else { (self.origin_variance * error_variance / size).sqrt() }
+    }
+
+    /// Whether slopes and intercept meet the goal.
+    #[inline(always)]
+    pub fn meets(&self, goal: Goal, slopes: &[Dd], intercept: f64, error_variance: f64) -> bool {
+        let error_variance = error_variance / (goal.relative * goal.relative);
+        let norm = self.norm_squared(slopes);
+        let floor = goal.floor * goal.floor * norm;
+        let mut meets = self.inflation() * error_variance <= norm;
+        for (slope, column) in slopes.iter().zip(self.features()) {
+            meets &= column.inverse * column.size * error_variance
+                <= (slope.hi * column.size * slope.hi).max(floor);
+        }
+        let least_intercept = goal.intercept_floor * goal.intercept_floor * norm / self.weight;
+        meets && self.origin_variance * error_variance <= (intercept * intercept).max(least_intercept)
+    }
+}
