@@ -1,6 +1,9 @@
+import datetime
+import multiprocessing
 import os
 import pathlib
 import signal
+from concurrent.futures import ProcessPoolExecutor
 
 import dask
 import dask.array as da
@@ -9,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
+from dask.optimization import cull
+from dask.task_spec import Alias
 from numpy.testing import assert_allclose, assert_array_equal
 from support import regression, weights_for
 
@@ -97,6 +102,122 @@ def test_only_moments_travel(client):
     moved = [size for key, size in received().items() if key not in before]
     assert moved
     assert max(moved) < 10_000
+
+
+def test_each_block_is_loaded_and_summarised_by_one_task():
+    features = da.random.default_rng(0).normal(size=(400, 5), chunks=(20, 5))
+    for summary in distributed._summarize_blocks({}, features, 2 * features + 1, None):
+        graph, _ = cull(dict(summary.dask), [summary.key])
+        assert sum(not isinstance(task, Alias) for task in graph.values()) == 1
+
+
+K = np.arange(4000)
+KEYED = pd.DataFrame(
+    {"a": np.sin(K), "key": 37 * K % 50, "g": np.array(["p", "q", "r"])[K % 3], "w": 1.0 + K % 4}
+).assign(y=lambda t: 2 * t["a"] + (t["g"] == "q") + np.cos(3 * K), note=K.astype(str))
+OTHER = pd.DataFrame({"key": range(50), "z": range(50)})
+PIPELINES = {
+    "set_index": lambda f: f.set_index("key"),
+    "merge": lambda f: f.merge(dd.from_pandas(OTHER, npartitions=4), on="key", broadcast=False),
+    "sort": lambda f: f.sort_values("key").reset_index(drop=True),
+    "broadcast": lambda f: f.merge(dd.from_pandas(OTHER, npartitions=2), on="key", broadcast=True),
+    "shuffle": lambda f: f.shuffle("key"),
+    "filter": lambda f: (f := f.set_index("key"))[f["a"] > -0.5],
+    "categorize": lambda f: f.categorize(["g", "note"]).set_index("key"),
+    "nothing": lambda f: f,
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, frame = tmp_path_factory.mktemp("keyed"), dd.from_pandas(KEYED, npartitions=8)
+    frame.to_parquet(folder / "parquet", compute_kwargs={"scheduler": "synchronous"})
+    KEYED.to_csv(folder / "table.csv", index=False)
+    return {
+        "pandas": lambda: frame,
+        "parquet": lambda: dd.read_parquet(folder / "parquet"),
+        "csv": lambda: dd.read_csv(folder / "table.csv", blocksize=40_000),
+    }
+
+
+def check_pipeline(frame, pipeline):
+    rows = KEYED[KEYED["a"] > -0.5] if pipeline == "filter" else KEYED
+    expected = LinearRegression().fit(rows[["a", "g"]], rows["y"], rows["w"]).coef_
+    frame = PIPELINES[pipeline](frame)
+    features = frame.drop(columns=[c for c in frame.columns if c not in ("a", "g")])
+    chosen = distributed.fit(LinearRegression(), features, frame["y"], frame["w"])
+    computed = distributed.fit(LinearRegression(), frame[["a", "g"]], -frame["y"], 2 * frame["w"])
+    assert_allclose([chosen.coef_, -computed.coef_], [expected] * 2, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@pytest.mark.parametrize("source", ["pandas", "parquet", "csv"])
+def test_rows_stay_together_through_any_graph(files, source, pipeline):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        check_pipeline(files[source](), pipeline)
+
+
+@pytest.mark.parametrize("pipeline", ["set_index", "merge", "sort"])
+@pytest.mark.parametrize("method", ["p2p", "tasks"])
+def test_rows_stay_together_on_a_cluster(client, files, method, pipeline):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        check_pipeline(files["parquet"](), pipeline)
+
+
+def test_rows_stay_together_in_a_pool_of_processes(files):
+    with (
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
+        dask.config.set({"scheduler": "processes", "pool": pool}),
+        dask.config.set({"dataframe.shuffle.method": "disk"}),
+    ):
+        check_pipeline(files["parquet"](), "set_index")
+
+
+def test_arrays_of_a_parquet_frame_are_cut_alike(files):
+    frame, names = files["parquet"](), ["a", "key", "w"]
+    expected = LinearRegression().fit(KEYED[names], KEYED["y"]).coef_
+    for features in (frame[names], frame[names].values, frame[names].values.compute_chunk_sizes()):
+        for target in (frame["y"], frame["y"].values, frame["y"].values.compute_chunk_sizes()):
+            with dask.config.set(scheduler="synchronous"):
+                model = distributed.fit(LinearRegression(), features, target)
+            assert_allclose(model.coef_, expected, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("pipeline", ["set_index", "merge", "broadcast"])
+@pytest.mark.parametrize("method", ["disk", "p2p", "tasks"])
+def test_arrays_that_were_shuffled_apart_are_refused(client, files, method, pipeline):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        frame = PIPELINES[pipeline](files["pandas"]())
+        for features in (frame[["a"]], frame[["a"]].values):
+            with pytest.raises(ValueError, match="X and y were shuffled separately"):
+                distributed.fit(LinearRegression(), features, frame["y"].values)
+
+
+def test_frames_that_were_shuffled_apart_need_a_unique_index():
+    def fit(keys):
+        frame = dd.from_pandas(KEYED.assign(key=keys), npartitions=4)
+        parts = (frame[[name, "key"]].set_index("key")[[name]] for name in "ay")
+        with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+            return distributed.fit(LinearRegression(), *parts).coef_
+
+    expected = LinearRegression().fit(KEYED[["a"]], KEYED[["y"]]).coef_
+    assert_allclose(fit(37 * K % 4000), expected, rtol=1e-13)
+    with pytest.raises(ValueError, match="X and y were shuffled separately"):
+        fit(37 * K % 50)
+
+
+def test_date_objects_never_become_categories(tmp_path):
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(k // 10) for k in range(40)]
+    table = pd.DataFrame({"day": days, "y": 86_400.0 * (np.arange(40) // 10)})
+    table.to_parquet(tmp_path / "days.parquet")
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.from_pandas(table, npartitions=4)
+        with pytest.raises(ValueError, match=r"'day' is text that holds dates.*Dask turns"):
+            distributed.fit(LinearRegression(), frame[["day"]], frame["y"])
+        parsed = frame.assign(day=dd.to_datetime(frame["day"]))
+        for frame in (parsed, dd.read_parquet(tmp_path / "days.parquet")):
+            model = distributed.fit(LinearRegression(), frame[["day"]], frame["y"])
+            assert model.coefficient("day") == pytest.approx(1)
 
 
 def test_losing_a_worker_in_mid_fit(client, tmp_path):

@@ -2,5 +2,6 @@
 
 `arrays` and `labels` convert single arguments. `frames` reads frames into the types of `columns`,
 through one `from_*` module for each library, and `features` reads any X. `coding` and `schema`
-remember how X became terms. `dataset` puts X, y and the weights together.
+remember how X became terms. `dataset` puts X, y and the weights together, and
+`dask_blocks` pairs their blocks.
 """

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .arrays import Array
-from .columns import Kind, Numbers, Text, not_numbers
+from .columns import Kind, Numbers, Text, dates_among, not_numbers
 from .features import Block, listed, number_block
 from .labels import recode
 
@@ -31,7 +31,13 @@ def _check_text(
     A few rows of a stream may well be all different, so a `partial` view must show many labels.
     """
     advice = "give it a categorical dtype if it holds categories"
-    labels = used[:100_000]
+    labels, sample = used[:100_000], used[:: len(used) // 32 + 1]
+    if (dates := dates_among(sample)) and 2 * len(dates) >= len(sample):
+        raise ValueError(
+            f"column {name!r} is text that holds dates, such as {dates[0]!r}. Parse it (with "
+            "to_datetime, or parse_dates in read_csv; Dask turns date objects into text, so it "
+            f"needs this for them too), or {advice}"
+        )
     others = not_numbers(labels)
     mostly_numbers = len(labels) > max(20, 2 * len(others))
     if len(others) < len(labels) and not mostly_numbers:

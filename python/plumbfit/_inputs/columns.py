@@ -101,6 +101,27 @@ def not_numbers(labels: list[str]) -> list[str]:
     return [label for label in labels if not (_MAY_BE_NUMBER.search(label) and reads(label))]
 
 
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR = r"[0-3]?\d", r"[12]\d{3}"
+_DATE_FORMS = (
+    rf"{_YEAR}[-/.]([01]?\d|{_MONTH})[-/.]{_DAY}",
+    rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][01]\d[-.]\d\d",
+    rf"{_DAY}(st|nd|rd|th)?[-/ ]?{_MONTH}[-/, ]*({_YEAR}|\d\d)",
+    rf"{_MONTH}[-/ ]({_DAY}(st|nd|rd|th)?[-/, ]+)?{_YEAR}",
+    rf"{_YEAR}[-/](0[1-9]|1[0-2])|{_YEAR}[01]\d[0-3]\d(?=[ T])",
+)
+# A weekday may come before the date, and a time of day after it.
+_DATE = re.compile(
+    rf"\s*((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DATE_FORMS)})(,?[ T]\d.*)?\s*",
+    re.IGNORECASE,
+)
+
+
+def dates_among(labels: list[str]) -> list[str]:
+    """The labels that read as a date."""
+    return [*filter(_DATE.fullmatch, labels)]
+
+
 def not_usable(name: Any, dtype: Any) -> ValueError:
     return ValueError(f"column {name!r} has dtype {dtype}, not numbers")
 
