@@ -44,7 +44,7 @@ def influence(model: LinearRegression, X: Any, y: Any, sample_weight: Any = None
         raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")
     solution, details = model._fit_with_covariance(), model._details
     data = model._prepare(X, y, sample_weight, missing=details.missing, **model._known_columns)
-    measures, consistent = solution.influence(data.x, data.y, data.weights)
+    measures, consistent = solution.influence(data.x, data.targets, data.weights)
     leverage, present = measures[:, 0], data.present
     if not consistent:
         data.moments()  # Raises if a value that is not finite is the cause.

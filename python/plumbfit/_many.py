@@ -90,7 +90,7 @@ def fit_groups(
     infinite = None if data.dropped is None else codes[(data.dropped >= INFINITE) & (codes >= 0)]
     used = codes if present is None else np.where(present, codes, np.int32(-1))
     records = _plumbfit.fit_groups(
-        data.x, data.y, data.weights, used, len(labels), bool(fit_intercept)
+        data.x, data.targets, data.weights, used, len(labels), bool(fit_intercept)
     )
     return _fits(records, data, infinite, labels)
 
@@ -119,7 +119,7 @@ def fit_rolling(
     length, beyond = min(window or data.rows, data.rows), data.rows + 1
     least = (1, min(min_rows, beyond)) if min_rows else (min(window or 1, beyond), 1)
     records = _plumbfit.fit_rolling(
-        data.x, data.y, data.weights, length, *least, bool(fit_intercept)
+        data.x, data.targets, data.weights, length, *least, bool(fit_intercept)
     )
     infinite = None
     if data.dropped is not None:

@@ -41,7 +41,7 @@ class Moments:
     def __new__(cls, state: dict[str, _Array]) -> Moments: ...
     def state(self) -> dict[str, _Array]: ...
     @staticmethod
-    def from_data(x: _Table, y: _Array, weights: _Array | None) -> Moments: ...
+    def from_data(x: _Table, y: _Table, weights: _Array | None) -> Moments: ...
     def recoded(self, terms: list[tuple[float, list[tuple[int, float]]]]) -> Moments: ...
     def merged(self, other: Moments) -> Moments: ...
     def fit(self, *, intercept: bool, alphas: Sequence[float], positive: bool) -> Fit: ...
@@ -106,11 +106,11 @@ class Fit:
     def intervals(
         self, x: _Table, quantile: float, observation: bool, weights: _Array | None
     ) -> _Array: ...
-    def influence(self, x: _Table, y: _Array, weights: _Array | None) -> tuple[_Array, bool]: ...
+    def influence(self, x: _Table, y: _Table, weights: _Array | None) -> tuple[_Array, bool]: ...
 
 def fit(
     x: _Table,
-    y: _Array,
+    y: _Table,
     weights: _Array | None,
     *,
     intercept: bool,
@@ -134,24 +134,24 @@ def descend(
 def gaussian_basis(x: _Table, centers: _Array, widths: _Array) -> _Array: ...
 def fold_errors(
     x: _Table,
-    y: _Array,
+    y: _Table,
     weights: _Array | None,
     splits: Sequence[tuple[_Array | None, _Array | tuple[int, int]]],
     intercept: bool,
     alphas: Sequence[float],
 ) -> tuple[list[float], list[float], Fit | None]: ...
 def leave_one_out_errors(
-    x: _Table, y: _Array, weights: _Array | None, intercept: bool, alpha: float
+    x: _Table, y: _Table, weights: _Array | None, intercept: bool, alpha: float
 ) -> tuple[_Array, Fit]: ...
 def ridge_errors(
-    x: _Table, y: _Array, weights: _Array | None, intercept: bool, alphas: list[float], keep: bool
+    x: _Table, y: _Table, weights: _Array | None, intercept: bool, alphas: list[float], keep: bool
 ) -> tuple[_Array, list[float]]: ...
 def fit_groups(
-    x: _Table, y: _Array, weights: _Array | None, codes: _Array, count: int, intercept: bool
+    x: _Table, y: _Table, weights: _Array | None, codes: _Array, count: int, intercept: bool
 ) -> _Array: ...
 def fit_rolling(
     x: _Table,
-    y: _Array,
+    y: _Table,
     weights: _Array | None,
     length: int,
     least_span: int,

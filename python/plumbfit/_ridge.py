@@ -122,5 +122,5 @@ class RidgeCV(LinearModel):
         ascending, order = np.unique(alphas, return_inverse=True)
         settings = (bool(self.fit_intercept), ascending.tolist(), bool(self.store_cv_results))
         with data.explained():
-            errors, means = _plumbfit.ridge_errors(data.x, data.y, data.weights, *settings)
+            errors, means = _plumbfit.ridge_errors(data.x, data.targets, data.weights, *settings)
         return errors[..., order], -np.asarray(means)[order]

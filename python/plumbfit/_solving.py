@@ -44,7 +44,7 @@ def solve(
     with data.explained():
         return _plumbfit.fit(
             data.x,
-            data.y,
+            data.targets,
             data.weights,
             cov_type=cov_type,
             clusters=clusters,

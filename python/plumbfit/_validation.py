@@ -82,7 +82,7 @@ def fold_errors(
     splits = list(_splits(cv, data, groups))
     with data.explained():
         errors, variances, doubtful = _plumbfit.fold_errors(
-            data.x, data.y, data.weights, splits, intercept, alphas
+            data.x, data.targets, data.weights, splits, intercept, alphas
         )
     squares = np.reshape(errors, (len(splits), len(alphas), -1))
     spreads = np.reshape(variances, (len(splits), 1, -1))
@@ -94,7 +94,7 @@ def fold_errors(
 def _leave_one_out(data: Dataset, intercept: bool, alpha: float) -> FoldErrors:
     with data.explained():
         errors, whole = _plumbfit.leave_one_out_errors(
-            data.x, data.y, data.weights, intercept, alpha
+            data.x, data.targets, data.weights, intercept, alpha
         )
     return FoldErrors(errors[:, None], np.full((data.rows, 1, 1), np.nan), whole)
 

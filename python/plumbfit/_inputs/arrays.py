@@ -3,11 +3,12 @@
 import functools
 import numbers
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+from .exact import Array as Array
+from .exact import low_parts, may_hold_rounded_integers, split_seconds
 
 _FRAME_LIBRARIES = frozenset({"pandas", "polars", "pyarrow", "narwhals"})
 
@@ -38,24 +39,6 @@ def is_dask(values: Any) -> bool:
     return hasattr(type(values), "__dask_graph__")
 
 
-def split_seconds(values: Array) -> tuple[Array, Array | None]:
-    """Durations in seconds or times in seconds since 1970, and what rounding took from them, if
-    anything. NaT becomes NaN."""
-    if values.dtype.kind == "M":
-        unit = np.promote_types(values.dtype, "datetime64[s]")
-        values = values.astype(unit, copy=False) - np.datetime64(0, "s")
-    second = np.timedelta64(1, "s")
-    seconds, whole = values / second, values.astype("timedelta64[s]")
-    low = np.nan_to_num((values - whole) / second - (seconds - whole / second))
-    return seconds, low if low.any() else None
-
-
-def may_hold_rounded_integers(values: Array) -> bool:
-    """Whether these floats reach the size at which float64 skips integers."""
-    flat = values.ravel("K")
-    return max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) >= 2**53
-
-
 def index_of(values: Any) -> Any:
     """The index of a pandas object, or None."""
     pandas = sys.modules.get("pandas")
@@ -64,35 +47,56 @@ def index_of(values: Any) -> Any:
     )
 
 
-def as_real(values: Any, name: str) -> Array:
-    """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
-    if type(values) is not np.ndarray:
-        if is_frame_like(values):
-            from .frames import Source, numbers_of
+def as_array(values: Any, name: str) -> Array:
+    """Anything but a frame as a plain or masked array, with nothing rounded."""
+    if type(values) is np.ndarray or np.ma.is_masked(values):
+        return values
+    if is_sparse(values):
+        raise TypeError(f"{name} cannot be sparse; pass {name}.toarray()")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    # One float in a list makes NumPy round the integers too.
+    mixed = isinstance(values, list | tuple) and array.dtype == np.float64
+    return np.array(values, object) if mixed and may_hold_rounded_integers(array) else array
 
-            return numbers_of(Source.of(values, name), name)
-        if is_sparse(values):
-            raise TypeError(f"{name} cannot be sparse; pass {name}.toarray()")
-        if np.ma.is_masked(values):
-            return np.where(values.mask, np.nan, as_real(np.asarray(values.data), name))
-        try:
-            values = np.asarray(values)
-        except ValueError as error:
-            raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
+    """A result of `as_array` as booleans, integers or floats, with NaN for a masked or null entry,
+    and their low parts."""
+    if type(values) is not np.ndarray:
+        gaps = np.ma.getmaskarray(values)
+        data, low = split_real(np.asarray(np.ma.getdata(values)), name)
+        high = np.where(gaps, np.nan, data)
+        if data.dtype.kind in "iu" and may_hold_rounded_integers(high):
+            return high, low_parts(data, high)
+        return high, None if low is None else np.where(gaps, 0, low)
     kind = values.dtype.kind
     if kind in "fiub":
-        return values if values.dtype.itemsize <= 8 else values.astype(np.float64)
+        return values if values.dtype.itemsize <= 8 else values.astype(np.float64), None
     if kind in "Mm":
-        return split_seconds(values)[0]
+        return split_seconds(values)
     if kind == "c" or (kind == "O" and any(map(_is_complex, set(map(type, values.flat))))):
         raise ValueError(f"Complex data not supported: {name} must be real")
     if kind != "O":
         raise ValueError(f"{name} must hold numbers, but its dtype is {values.dtype}")
     try:
-        return values.astype(np.float64)
+        high = values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         category = TypeError if isinstance(error, TypeError) else ValueError
         raise category(f"{name} must hold numbers: {error}") from None
+    return high, low_parts(values, high) if may_hold_rounded_integers(high) else None
+
+
+def as_real(values: Any, name: str) -> Array:
+    """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
+    if type(values) is not np.ndarray and is_frame_like(values):
+        from .frames import Source, numbers_of, stacked
+
+        source = Source.of(values, name)
+        return stacked(source, numbers_of(source, name))
+    return split_real(as_array(values, name), name)[0]
 
 
 def _is_complex(kind: type) -> bool:

@@ -3,13 +3,15 @@
 import datetime
 import numbers
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array, split_seconds
+from .arrays import Array, split_real
+from .exact import low_parts, may_hold_rounded_integers, split_seconds
 from .labels import Labels, count_codes, number_array, object_array, recode
 
 Kind = Literal["number", "time", "zoned time", "duration", "category"]
@@ -68,13 +70,21 @@ class Numbers:
         return self.pieces[0] if len(self.pieces) == 1 else np.concatenate(self.pieces)
 
     def as_text(self) -> Text:
-        return Text.of(number_array(self.whole(), "X")._replace(declared=True))
+        values = self.whole()
+        if self.low is not None:
+            pairs = zip(values.tolist(), self.low.tolist(), strict=True)
+            values = object_array([int(a) + int(b) if b else a for a, b in pairs])
+        return Text.of(number_array(values, "X")._replace(declared=True))
 
 
 def _label(value: Any) -> str:
     """A category's name, which does not depend on the library or the dtype that holds it."""
+    if getattr(value, "nanoseconds", 0):
+        value = value.to_timedelta64()
     if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.kind}8[us]").item()
+        if (coarse := value.astype(f"{value.dtype.kind}8[us]")) != value:
+            return str(value).replace("T", " ")
+        value = coarse.item()
     if isinstance(value, float | np.floating):
         # A gap turns integers into floats, and some libraries widen float32.
         single = abs(float(value)) < 1e38 and float(np.float32(value)) == value
@@ -133,22 +143,44 @@ def from_times(values: Array, zoned: bool = False) -> Numbers:
     return Numbers([high], kind, low)
 
 
+def from_rounded(high: Array, exact: Callable[[], Array]) -> Numbers:
+    """A column that had to become float64. `exact` gives its values, with anything at the gaps."""
+    return Numbers(
+        [high], low=low_parts(exact(), high) if may_hold_rounded_integers(high) else None
+    )
+
+
+def from_matrix(high: Array, low: Array | None, kind: Kind = "number") -> list[Numbers]:
+    lows = [None] * high.shape[1] if low is None else np.ascontiguousarray(low.T)
+    return [
+        Numbers([column], kind, low if low is not None and low.any() else None)
+        for column, low in zip(high.T, lows, strict=True)
+    ]
+
+
+def _numpy_time(value: Any, kind: str) -> Any:
+    if getattr(value, "tzinfo", None):
+        value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    # pandas' times are Python's with nanoseconds added, which NumPy would overlook.
+    return value.to_numpy() if hasattr(value, "to_numpy") else np.array(value, f"{kind}8")[()]
+
+
 def _from_objects(values: Array, codes: Array) -> Numbers | None:
     """Numbers or times that a column of Python objects holds."""
+    types = set(map(type, values))
 
     def all_are(kind: Any) -> bool:
-        return all(isinstance(value, kind) for value in values)
+        return all(issubclass(own, kind) for own in types)
 
-    if all_are(numbers.Real | Decimal | np.bool_):
-        return Numbers([np.append(values.astype(np.float64), np.nan).take(codes)])
-    if not (all_are(datetime.date) or all_are(datetime.timedelta)):
+    if all_are(numbers.Real | Decimal | np.bool_) and np.timedelta64 not in types:
+        high, low = split_real(np.append(values.astype(object), np.nan), "X")
+        return Numbers([high.take(codes)], low=None if low is None else low.take(codes))
+    kind = "M" if all_are(datetime.date | np.datetime64) else "m"
+    if kind == "m" and not all_are(datetime.timedelta | np.timedelta64):
         return None
-    if zoned := all(getattr(value, "tzinfo", None) for value in values):
-        values = object_array(
-            [v.astimezone(datetime.timezone.utc).replace(tzinfo=None) for v in values]
-        )
-    dtype = "datetime64[us]" if all_are(datetime.date) else "timedelta64[us]"
-    return from_times(np.append(values, "NaT").astype(dtype).take(codes), zoned)
+    zoned = all(getattr(value, "tzinfo", None) for value in values)
+    times = [*(_numpy_time(value, kind) for value in values), np.array("NaT", f"{kind}8")[()]]
+    return from_times(np.array(times).take(codes), zoned)
 
 
 def from_labels(found: Labels) -> Numbers | Text:

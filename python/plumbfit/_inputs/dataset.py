@@ -10,9 +10,18 @@ import numpy as np
 
 from .. import _plumbfit
 from ..exceptions import MemoryLimitError, NotFiniteError
-from .arrays import Array, as_targets, as_weights, check_aligned, is_frame_like
-from .features import INFINITE, Features, Table, listed, read_features
-from .frames import Source, numbers_of
+from .arrays import (
+    Array,
+    as_array,
+    as_targets,
+    as_weights,
+    check_aligned,
+    is_frame_like,
+    split_real,
+)
+from .columns import Numbers, from_matrix
+from .features import INFINITE, Features, Table, listed, number_block, read_features
+from .frames import Source, numbers_of, stacked
 from .schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
@@ -49,14 +58,28 @@ def training_means(table: Table, weights: Array | None, terms: Sequence[str]) ->
     return tuple(means)
 
 
-def _read_targets(y: Any) -> tuple[Array, tuple[str, ...]]:
-    """y as an array of shape (n,) or (n, targets), and the name of each target."""
-    if is_frame_like(y):
-        source = Source.of(y, "y")
-        names = [source.own_name or "y"] if source.names is None else source.names
-        return numbers_of(source, "y"), tuple(map(str, names))
-    targets = as_targets(y, "y")
-    return targets, default_target_names(targets.shape[1] if targets.ndim == 2 else 1)
+def _exact_table(columns: list[Numbers], array: Array) -> Table | None:
+    """The columns as a table, if their array has lost digits."""
+    if any(c.low is not None or c.pieces[0].dtype != array.dtype for c in columns):
+        return _plumbfit.Table(len(array), [*map(number_block, columns)])
+    return None
+
+
+def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, tuple[str, ...]]:
+    """y as an array of shape (n,) or (n, targets), as a table if that is more exact, and the name
+    of each target. A frame is put in the `order` if it has those names."""
+    if not is_frame_like(y):
+        array, low = split_real(as_array(y, "y"), "y")
+        shape = (len(as_targets(array, "y")), -1)
+        columns = [] if low is None else from_matrix(array.reshape(shape), low.reshape(shape))
+        names = default_target_names(array.shape[1] if array.ndim == 2 else 1)
+        return array, _exact_table(columns, array), names
+    source = Source.of(y, "y")
+    names = tuple(map(str, [source.own_name or "y"] if source.names is None else source.names))
+    if names != order and len(set(names)) > 1 and sorted(names) == sorted(order):
+        source, names = source.select([*map(names.index, order)]), order
+    array = stacked(source, columns := numbers_of(source, "y"))
+    return array, _exact_table(columns, array), names
 
 
 def default_target_names(count: int) -> tuple[str, ...]:
@@ -75,6 +98,12 @@ class Dataset:
     target_names: tuple[str, ...]
     dropped: Array | None = None  # The flags of the rows, where any was dropped.
     advice: str = ""
+    exact_y: Table | None = None
+
+    @property
+    def targets(self) -> Table:
+        """y for the core. The array `y` may have rounded long integers or times."""
+        return self.y if self.exact_y is None else self.exact_y
 
     @property
     def rows(self) -> int:
@@ -114,7 +143,7 @@ class Dataset:
 
     def moments(self) -> _plumbfit.Moments:
         with self.explained():
-            return _plumbfit.Moments.from_data(self.x, self.y, self.weights)
+            return _plumbfit.Moments.from_data(self.x, self.targets, self.weights)
 
     def with_unit_targets(self) -> tuple["Dataset", float]:
         """The data with y in a unit in which its squares are within range, and that unit."""
@@ -123,7 +152,7 @@ class Dataset:
         if largest == 0 or 1e-100 < largest < 1e100 or not math.isfinite(largest):
             return self, 1.0
         unit = 2.0 ** (math.frexp(largest)[1] - 1)
-        return replace(self, y=self.y / unit), unit
+        return replace(self, y=self.y / unit, exact_y=None), unit
 
 
 def prepare(
@@ -158,9 +187,7 @@ def prepare(
         features = schema.read(X, owner, fitting=stream, allow_1d=allow_1d)
     if not (stream and features.width):
         check_size(features)
-    targets, names = _read_targets(y)
-    if names != target_names and len(set(names)) > 1 and sorted(names) == sorted(target_names):
-        targets, names = targets[:, [*map(names.index, target_names)]], target_names
+    targets, exact_y, names = _read_targets(y, target_names)
     if len(targets) != features.rows:
         raise ValueError(f"X has {features.rows} rows, but y has {len(targets)}")
     if targets.shape[1:] == (0,):
@@ -180,7 +207,7 @@ def prepare(
     if missing == "mean" and learning:
         schema = replace(schema, fill=training_means(x, weights, schema.terms))
         x = schema.encode(features, present)
-    data = Dataset(x, targets, weights, schema, features, names, dropped, advice)
+    data = Dataset(x, targets, weights, schema, features, names, dropped, advice, exact_y)
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):
         raise error

@@ -8,11 +8,12 @@ import numpy as np
 
 from .. import _plumbfit
 from ..exceptions import NotFiniteError
-from .arrays import Array, as_real, is_dask, is_frame_like, is_sparse
-from .columns import Numbers, Text
+from .arrays import Array, as_array, as_real, is_dask, is_frame_like, is_sparse, split_real
+from .columns import Numbers, Text, from_matrix
+from .exact import low_parts, may_hold_rounded_integers
 from .frames import Source
 
-Table: TypeAlias = "Array | _plumbfit.Table"
+Table: TypeAlias = Array | _plumbfit.Table
 Block: TypeAlias = tuple[str, list[Array], int]
 
 MISSING, INFINITE = 1, 2  # The bits of a row's flag.
@@ -34,6 +35,29 @@ def _gap_block(column: Any) -> Block:
     return ("category", [np.minimum(column.codes, 0, dtype=np.int32)], 2)
 
 
+def _sparse_block(matrix: Any) -> Block:
+    source = as_real(matrix.data, "X")
+    arrays = [np.require(source, np.float64, ["C", "A"]), source]
+    arrays += [
+        np.require(indices, requirements=["C", "A"]) for indices in (matrix.indices, matrix.indptr)
+    ]
+    return ("sparse", arrays, matrix.shape[1])
+
+
+def _sparse_blocks(matrix: Any) -> list[Block]:
+    """The core keeps sparse values as float64, so a column that this would round is made dense."""
+    values = matrix.data
+    long = values.dtype.kind in "iu" and may_hold_rounded_integers(values)
+    if not long or (low := low_parts(values, values.astype(np.float64))) is None:
+        return [_sparse_block(matrix)]
+    by_column, blocks, start = matrix.tocsc(), list[Block](), 0
+    for j in np.unique(matrix.indices[low != 0]).tolist():
+        blocks += [_sparse_block(by_column[:, start:j].tocsr())] if start < j else []
+        blocks.append(("dense", [by_column[:, j : j + 1].toarray()], 0))
+        start = j + 1
+    return [*blocks, _sparse_block(by_column[:, start:].tocsr())]
+
+
 def matrix_table(matrix: Any, fill: Sequence[float] | None = None) -> Table:
     """The table for an array or a sparse matrix."""
     if not is_sparse(matrix):
@@ -44,12 +68,7 @@ def matrix_table(matrix: Any, fill: Sequence[float] | None = None) -> Table:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    source = as_real(matrix.data, "X")
-    arrays = [np.require(source, np.float64, ["C", "A"]), source]
-    arrays += [
-        np.require(indices, requirements=["C", "A"]) for indices in (matrix.indices, matrix.indptr)
-    ]
-    return _plumbfit.Table(matrix.shape[0], [("sparse", arrays, matrix.shape[1])], fill)
+    return _plumbfit.Table(matrix.shape[0], _sparse_blocks(matrix), fill)
 
 
 @dataclass(frozen=True)
@@ -158,7 +177,8 @@ def read_features(
             return _read_frame(source, wanted, fitting)
         if allow_1d:
             return _read_series(source, wanted)
-    matrix = X if is_sparse(X) else as_real(X, "X")
+        X = as_real(X, "X")
+    matrix, low = (X, None) if is_sparse(X) else split_real(as_array(X, "X"), "X")
     if matrix.ndim == 1 and allow_1d:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2:
@@ -168,4 +188,6 @@ def read_features(
         )
     # A sparse matrix can claim more columns than there is room to keep a few numbers for.
     _plumbfit.check_matrix(matrix.shape[1], 32)
-    return Features(matrix.shape[0], matrix)
+    if low is None:
+        return Features(matrix.shape[0], matrix)
+    return Features(len(matrix), columns=from_matrix(matrix, low.reshape(matrix.shape)))

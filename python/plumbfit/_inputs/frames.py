@@ -98,15 +98,21 @@ def wrap(values: Any, name: str) -> Any:
     return nw.from_native(Source.of(values, name).values, allow_series=True)
 
 
-def numbers_of(source: Source, name: str) -> Array:
-    """A series or frame of numbers as one array."""
-    arrays = []
+def numbers_of(source: Source, name: str) -> list[Numbers]:
+    """The columns of a series or frame that must hold numbers."""
+    columns = []
     for j, column in enumerate(source.columns(name)):
         if isinstance(column, Text):
             where = name if source.names is None else f"column {source.names[j]!r} of {name}"
             example = next(iter(not_numbers(column.order) or column.order), "")
             raise ValueError(f"{where} must hold numbers, but holds text such as {example!r}")
-        arrays.append(column.whole())
+        columns.append(column)
+    return columns
+
+
+def stacked(source: Source, columns: list[Numbers]) -> Array:
+    """The source's columns as one array."""
+    arrays = [column.whole() for column in columns]
     if source.names is None:
         return arrays[0]
     return np.array(arrays).reshape(len(arrays), len(source.values)).T

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Array
-from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_times, not_usable
+from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_rounded, from_times, not_usable
 from .labels import Labels, number_array, number_bytes, object_array, recode, without_gaps
 
 # Types are told apart by their ids, which is several times as fast as `pyarrow.types`.
@@ -53,7 +53,8 @@ def read(column: Any, name: Any) -> Numbers | Text:
     if dtype.id in _FLOATS:
         return Numbers([column.to_numpy()])
     if dtype.id in _PLAIN or pa.types.is_decimal(dtype):
-        return Numbers([column.cast("float64", safe=False).to_numpy()])
+        high = column.cast("float64", safe=False).to_numpy()
+        return from_rounded(high, lambda: column.fill_null(0).to_numpy())
     if pa.types.is_timestamp(dtype) or pa.types.is_date(dtype) or pa.types.is_duration(dtype):
         return from_times(column.to_numpy(), bool(getattr(dtype, "tz", None)))
     if pa.types.is_nested(dtype) or pa.types.is_time(dtype) or "binary" in str(dtype):

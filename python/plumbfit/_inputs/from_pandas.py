@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, may_hold_rounded_integers
-from .columns import Numbers, Text, from_labels, from_times, not_usable
+from .arrays import Array
+from .columns import Numbers, Text, from_labels, from_rounded, from_times, not_usable
+from .exact import may_hold_rounded_integers
 from .frames import reader_for
 from .labels import Labels, number_array, number_objects
 
@@ -86,6 +87,10 @@ def read(series: Any, name: Any) -> Numbers | Text:
     elif (column := _arrow_column(series)) is not None:
         return reader_for("pyarrow").read(column, name)
     elif isinstance(dtype, pd.SparseDtype):
+        if dtype.subtype.kind in "iub" and (gaps := np.asarray(series.isna())).any():
+            values = np.zeros(len(series), dtype.subtype)
+            values[~gaps] = series.array.sp_values
+            return from_rounded(np.where(gaps, np.nan, values), lambda: values)
         return read(series.sparse.to_dense(), name)
     elif isinstance(dtype, pd.PeriodDtype):
         return read(series.dt.start_time, name)
@@ -98,9 +103,12 @@ def read(series: Any, name: Any) -> Numbers | Text:
 
 def _read_nullable(array: Any) -> Numbers:
     dtype = array.dtype.numpy_dtype
-    if array.isna().any():
-        return Numbers([array.to_numpy(dtype if dtype.kind == "f" else float, na_value=np.nan)])
-    return Numbers([array.to_numpy(dtype)])
+    if not array.isna().any():
+        return Numbers([array.to_numpy(dtype)])
+    if dtype.kind == "f":
+        return Numbers([array.to_numpy(dtype, na_value=np.nan)])
+    high = array.to_numpy(float, na_value=np.nan)
+    return from_rounded(high, lambda: array.to_numpy(dtype, na_value=0))
 
 
 def _factorized(objects: Array) -> Labels:

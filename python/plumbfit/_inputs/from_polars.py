@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from .arrays import Array
-from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_times, not_usable
+from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_rounded, from_times, not_usable
 from .labels import Labels, number_array, number_bytes, number_list, object_array, without_gaps
 
 _INTEGERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
@@ -38,6 +38,15 @@ def as_matrix(frame: Any, fitting: bool) -> Array | None:
     return None  # Views of the columns cost less than any copy.
 
 
+def _exact(series: Any) -> Array:
+    """Integers or decimals with 0 for a gap, as objects only if NumPy has no dtype for them."""
+    if series.dtype.is_integer():
+        narrow = series if type(series.dtype) in _INTEGERS else series.cast(pl.Int64, strict=False)
+        if narrow.null_count() == series.null_count():
+            return narrow.fill_null(0).to_numpy()
+    return object_array(series.to_list())
+
+
 def read(series: Any, name: Any) -> Numbers | Text:
     dtype = series.dtype
     if type(dtype) in _PLAIN and not series.null_count():
@@ -49,7 +58,7 @@ def read(series: Any, name: Any) -> Numbers | Text:
     if dtype.is_float():
         return Numbers([series.to_numpy()])
     if dtype.is_numeric() or dtype == pl.Boolean:
-        return Numbers([series.cast(pl.Float64).to_numpy()])
+        return from_rounded(series.cast(pl.Float64).to_numpy(), lambda: _exact(series))
     if type(dtype) in _TIMES:
         return from_times(series.to_numpy(), bool(getattr(dtype, "time_zone", None)))
     if dtype.is_nested() or dtype in (pl.Time, pl.Binary):
