@@ -1,5 +1,6 @@
 """Many small regressions at once: one for each group, or for each window."""
 
+import datetime
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,7 +84,7 @@ def fit_groups(
     X: Any, y: Any, groups: Any, sample_weight: Any = None, *, fit_intercept: bool = True
 ) -> Fits:
     """Fit each group of rows on its own. The results follow the sorted labels, `Fits.groups`."""
-    check_aligned(X=X, y=y, groups=groups)
+    check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
     data = _prepare(X, y, sample_weight, fit_intercept)
     present = data.present
     labels, codes = number_labels(groups, "groups", data.rows, present)
@@ -109,6 +110,8 @@ def fit_rolling(
     By default the rows before the first full window get NaN, and a window with gaps is fitted to
     what is left. With `min_rows`, a window is fitted whenever it has that many usable rows.
     """
+    if isinstance(window, np.timedelta64 | datetime.timedelta):
+        raise ValueError(f"window is a number of rows, so it cannot be the duration {window!r}")
     if window is not None:
         check_number("window, unless None,", window, least=1, whole=True)
     if min_rows is not None:

@@ -97,7 +97,7 @@ class RidgeCV(LinearModel):
         if self.store_cv_results and not one_out:
             raise ValueError("store_cv_results needs leave-one-out, which is cv=None")
         check_groups(self.cv, groups)
-        data = self._prepare(X, y, sample_weight)
+        data = self._prepare(X, y, sample_weight, groups=groups)
         intercept, errors = bool(self.fit_intercept), None
         scored, unit = data.with_unit_targets()
         if one_out:

@@ -32,7 +32,9 @@ def check_number(
 ) -> None:
     """Require a finite number that is at least, or above, `least`."""
     kind = numbers.Integral if whole else numbers.Real
-    sound = isinstance(value, kind) and not isinstance(value, bool) and np.isfinite(float(value))
+    # NumPy counts its durations as integers.
+    sound = isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
+    sound = sound and np.isfinite(float(value))
     if not sound or value < least or (above and value == least):
         wanted = f"{'an integer' if whole else 'a number'} {'above' if above else 'of at least'}"
         raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")

@@ -97,7 +97,9 @@ def _predict(model: Any, *columns: Array, names: list[str] | None = None) -> Arr
     known = list(getattr(model, "feature_names_in_", ()))
     if names is not None and sorted(names) == sorted(known):
         columns = tuple(columns[names.index(name)] for name in known)
-    return _column(model.predict(np.column_stack(columns)), "the prediction", "")[0]
+    X, first = np.column_stack(columns), model[0] if hasattr(model, "steps") else model
+    X = first._schema.in_own_units(X) if hasattr(first, "_schema") else X
+    return _column(model.predict(X), "the prediction", "")[0]
 
 
 def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
@@ -202,7 +204,8 @@ def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axe
         raise ValueError(f"feature must be a column number below {len(names)}, not {feature!r}")
     centers, width = basis.centers_[feature], basis.widths_[feature]
     grid, ax = np.linspace(centers[0] - width, centers[-1] + width, 400), _axes(ax)
-    values = basis.transform(np.broadcast_to(grid[:, None], (len(grid), len(names))))
+    X = np.broadcast_to(grid[:, None], (len(grid), len(names)))
+    values = basis.transform(basis._schema.in_own_units(X))
     ax.plot(grid, values.reshape(len(grid), len(names), -1)[:, feature])
     _label(ax, names[feature] if basis._schema.columns else "x", "basis value")
     return ax

@@ -77,8 +77,11 @@ def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
         return values if values.dtype.itemsize <= 8 else values.astype(np.float64), None
     if kind in "Mm":
         return split_seconds(values)
-    if kind == "c" or (kind == "O" and any(map(_is_complex, set(map(type, values.flat))))):
+    types = set(map(type, values.flat)) if kind == "O" else set()
+    if kind == "c" or any(map(_is_complex, types)):
         raise ValueError(f"Complex data not supported: {name} must be real")
+    if types & {np.datetime64, np.timedelta64}:
+        raise ValueError(f"{name} holds times as objects; pass a frame, or an array of their dtype")
     if kind != "O":
         raise ValueError(f"{name} must hold numbers, but its dtype is {values.dtype}")
     try:

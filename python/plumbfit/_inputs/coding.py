@@ -1,18 +1,20 @@
 """How one column of X becomes terms of a model."""
 
 import functools
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .arrays import Array
-from .columns import Kind, Numbers, Text, dates_among, not_numbers
+from .columns import Kind, Numbers, Text, as_guessed, dates_among, not_numbers
 from .features import Block, listed, number_block
 from .labels import recode
 
 # A term as a constant plus multiples of other terms, each given by its position.
 Combination = tuple[float, list[tuple[int, float]]]
 
+_FEW_LABELS = 20
 _UNITS = {"number": "", "duration": "[seconds]"}
 CONTENTS = {
     "number": "numbers",
@@ -39,7 +41,7 @@ def _check_text(
             f"needs this for them too), or {advice}"
         )
     others = not_numbers(labels)
-    mostly_numbers = len(labels) > max(20, 2 * len(others))
+    mostly_numbers = len(labels) > max(_FEW_LABELS, 2 * len(others))
     if len(others) < len(labels) and not mostly_numbers:
         rows_of = values.counts(present).__getitem__
         mostly_numbers = 2 * sum(map(rows_of, others)) < sum(map(rows_of, labels))
@@ -62,6 +64,23 @@ def _check_text(
         )
 
 
+_GUESS_ADVICE = (
+    "A reader that guesses each chunk's dtype turns codes such as 01 into numbers. Give the column "
+    "one dtype throughout, such as dtype=str in read_csv"
+)
+
+
+def _check_spelling(name: str, numbers: Iterable[str | None], levels: Iterable[str | None]) -> None:
+    """Refuse labels that were numbers, if one could be a level spelled in another way."""
+    numbers = set(numbers) - {None}
+    for level in filter(None, levels):
+        if (guess := as_guessed(level)) != level and guess in numbers:
+            raise ValueError(
+                f"column {name!r} has {guess} in some rows and the category {level!r} in others, "
+                f"which may or may not be the same. {_GUESS_ADVICE}"
+            )
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -69,6 +88,7 @@ class Column:
     levels: tuple[str | None, ...] = ()  # Those seen. None is the level of missing values.
     baseline: bool = True  # Whether the first level goes without a term.
     order: tuple[str, ...] = ()  # The order that the dtype declares, unless that is alphabetical.
+    were_numbers: bool = field(default=False, compare=False)  # Some of the levels, that is.
 
     @classmethod
     def learn(
@@ -86,7 +106,7 @@ class Column:
             _check_text(name, values, used, present, partial)
         order = () if values.order == sorted(values.order) else tuple(values.order)
         levels = (*used, None) if missing_level and values.has_gaps(present) else tuple(used)
-        return cls(name, "category", levels, order=order)
+        return cls(name, "category", levels, order=order, were_numbers=values.were_numbers)
 
     def level_name(self, level: str | None) -> str:
         return f"{self.name}[{'<missing>' if level is None else level}]"
@@ -106,11 +126,31 @@ class Column:
             )
         if set(other.levels) <= set(self.levels):
             return self
+        for first, second in ((self, other), (other, self)):
+            if first.were_numbers:
+                _check_spelling(self.name, first.levels, second.levels)
         order, seen = tuple(dict.fromkeys(self.order + other.order)), {*self.levels, *other.levels}
         ranked = dict.fromkeys(
             [*order, *sorted(level for level in seen if level is not None), None]
         )
-        return replace(self, levels=tuple(level for level in ranked if level in seen), order=order)
+        levels = tuple(level for level in ranked if level in seen)
+        were_numbers = self.were_numbers or other.were_numbers
+        return replace(self, levels=levels, order=order, were_numbers=were_numbers)
+
+    def extended(self, values: Numbers | Text, present: Array | None) -> "Column":
+        """The column with any new levels in a further chunk of a stream."""
+        if isinstance(text := self.conformed(values), Numbers):
+            return self
+        if not (new := sorted(set(text.used(present)) - set(self.levels))):
+            return self
+        if isinstance(values, Numbers) and not_numbers([*filter(None, self.levels)]):
+            raise ValueError(
+                f"column {self.name!r} held text, but now holds numbers such as {new[0]}, which "
+                f"is none of its categories. {_GUESS_ADVICE}"
+            )
+        # The column is known to hold labels, so a chunk may have a few that look like numbers.
+        text = replace(text, declared=True) if len(new) <= _FEW_LABELS else text
+        return self.united(Column.learn(self.name, text, present, False, True))
 
     def terms_from(self, old: "Column", start: int) -> list[Combination]:
         """The terms from those of `old`, which has no other levels and begins at `start`."""
@@ -126,15 +166,17 @@ class Column:
 
     def conformed(self, values: Numbers | Text) -> Numbers | Text:
         """New values as this column's kind."""
-        if values.kind == self.kind:
-            return values
-        if isinstance(values, Numbers):
+        if isinstance(values, Numbers) and values.kind != self.kind:
             # A column with no values at all has whatever dtype its reader fell back on.
             blank = np.isnan(values.whole()).all()
             if self.kind == "category" and (blank or values.kind == "number"):
-                return values.as_text()
-            if blank:
-                return replace(values, kind=self.kind)
+                values = values.as_text()
+            elif blank:
+                values = replace(values, kind=self.kind)
+        if values.kind == self.kind:
+            if isinstance(values, Text) and values.were_numbers and not self.were_numbers:
+                _check_spelling(self.name, values.labels, self.levels)
+            return values
         examples = not_numbers(values.order)[:1] if isinstance(values, Text) else []
         raise ValueError(
             f"column {self.name!r} held {CONTENTS[self.kind]} when the model was fitted, but now "

@@ -4,6 +4,7 @@ import datetime
 import numbers
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -29,6 +30,7 @@ class Text:
     codes: Array
     declared: bool  # The dtype says that it is categorical.
     order: list[str]  # The labels in the order that a model gives its levels.
+    were_numbers: bool = False  # Or booleans. Their spelling in a file is then lost.
     kind: Kind = "category"
 
     @classmethod
@@ -41,7 +43,8 @@ class Text:
         labels, codes = list(dict.fromkeys(names)), found.codes
         if len(labels) < len(names):
             codes = recode(codes, number_array(names, "X").codes)
-        return cls(labels, codes, found.declared, labels)
+        were_numbers = all(isinstance(value, numbers.Real) for value in values)
+        return cls(labels, codes, found.declared, labels, were_numbers)
 
     def counts(self, present: Array | None) -> dict[str, int]:
         """How many present rows have each label."""
@@ -111,6 +114,16 @@ def not_numbers(labels: list[str]) -> list[str]:
     return [label for label in labels if not (_MAY_BE_NUMBER.search(label) and reads(label))]
 
 
+def as_guessed(label: str) -> str | None:
+    """What a label becomes once a reader of files has taken it for a number or a boolean."""
+    if label.lower() in ("true", "false"):
+        return label.capitalize()
+    for kind in (int, float) if _MAY_BE_NUMBER.search(label) and "_" not in label else ():
+        with suppress(ValueError):
+            return _label(kind(label))
+    return None
+
+
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"[0-3]?\d", r"[12]\d{3}"
 _DATE_FORMS = (
@@ -151,7 +164,7 @@ def from_rounded(high: Array, exact: Callable[[], Array]) -> Numbers:
 
 
 def from_matrix(high: Array, low: Array | None, kind: Kind = "number") -> list[Numbers]:
-    lows = [None] * high.shape[1] if low is None else np.ascontiguousarray(low.T)
+    lows = [None] * high.shape[1] if low is None else low.reshape(high.shape).T.copy()
     return [
         Numbers([column], kind, low if low is not None and low.any() else None)
         for column, low in zip(high.T, lows, strict=True)
@@ -165,7 +178,7 @@ def _numpy_time(value: Any, kind: str) -> Any:
     return value.to_numpy() if hasattr(value, "to_numpy") else np.array(value, f"{kind}8")[()]
 
 
-def _from_objects(values: Array, codes: Array) -> Numbers | None:
+def _from_objects(values: Array, codes: Array, name: Any) -> Numbers | None:
     """Numbers or times that a column of Python objects holds."""
     types = set(map(type, values))
 
@@ -178,13 +191,15 @@ def _from_objects(values: Array, codes: Array) -> Numbers | None:
     kind = "M" if all_are(datetime.date | np.datetime64) else "m"
     if kind == "m" and not all_are(datetime.timedelta | np.timedelta64):
         return None
-    zoned = all(getattr(value, "tzinfo", None) for value in values)
+    zoned, *mixed = {getattr(value, "tzinfo", None) is not None for value in values}
+    if mixed:
+        raise ValueError(f"column {name!r} mixes dates with a time zone and dates with none")
     times = [*(_numpy_time(value, kind) for value in values), np.array("NaT", f"{kind}8")[()]]
     return from_times(np.array(times).take(codes), zoned)
 
 
-def from_labels(found: Labels) -> Numbers | Text:
+def from_labels(found: Labels, name: Any) -> Numbers | Text:
     """A column whose dtype is not numeric. Python objects may still be numbers or times."""
-    if not found.declared and (converted := _from_objects(found.values, found.codes)):
+    if not found.declared and (converted := _from_objects(found.values, found.codes, name)):
         return converted
     return Text.of(found)

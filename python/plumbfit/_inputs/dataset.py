@@ -20,7 +20,7 @@ from .arrays import (
     split_real,
 )
 from .columns import Numbers, from_matrix
-from .features import INFINITE, Features, Table, listed, number_block, read_features
+from .features import INFINITE, Features, Table, listed, number_block, read_features, unique_names
 from .frames import Source, numbers_of, stacked
 from .schema import Schema
 
@@ -71,12 +71,13 @@ def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, 
     if not is_frame_like(y):
         array, low = split_real(as_array(y, "y"), "y")
         shape = (len(as_targets(array, "y")), -1)
-        columns = [] if low is None else from_matrix(array.reshape(shape), low.reshape(shape))
+        columns = [] if low is None else from_matrix(array.reshape(shape), low)
         names = default_target_names(array.shape[1] if array.ndim == 2 else 1)
         return array, _exact_table(columns, array), names
     source = Source.of(y, "y")
-    names = tuple(map(str, [source.own_name or "y"] if source.names is None else source.names))
-    if names != order and len(set(names)) > 1 and sorted(names) == sorted(order):
+    given = [source.own_name or "y"] if source.names is None else source.names
+    names = tuple(unique_names(given, "y's columns"))
+    if names != order and sorted(names) == sorted(order):
         source, names = source.select([*map(names.index, order)]), order
     array = stacked(source, columns := numbers_of(source, "y"))
     return array, _exact_table(columns, array), names
@@ -160,6 +161,7 @@ def prepare(
     y: Any,
     sample_weight: Any = None,
     *,
+    groups: Any = None,
     missing: str = "raise",
     intercept: bool = True,
     schema: Schema | None = None,
@@ -172,7 +174,8 @@ def prepare(
 ) -> Dataset:
     """Read the arguments of a fit, learning a schema unless one is given.
 
-    A frame of targets is put in the order of `target_names` if it has those.
+    A frame of targets is put in the order of `target_names` if it has those. Only the index of
+    `groups` is checked.
 
     A `stream` chunk may be empty, and may add levels to the schema.
     `advice` is added to the error for a missing value.
@@ -193,7 +196,7 @@ def prepare(
     if targets.shape[1:] == (0,):
         raise ValueError("y has no columns; at least 1 is required")
     weights, dropped = as_weights(sample_weight, features.rows), None
-    check_aligned(X=X, y=y, sample_weight=sample_weight)
+    check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
     if missing != "raise":
         weights, dropped = _drop(features, targets, weights, missing, drop_infinite, stream)
     present = None if weights is None or features.is_numeric else weights != 0

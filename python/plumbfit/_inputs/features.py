@@ -1,5 +1,6 @@
 """X as it was passed, read but not yet coded."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -9,12 +10,14 @@ import numpy as np
 from .. import _plumbfit
 from ..exceptions import NotFiniteError
 from .arrays import Array, as_array, as_real, is_dask, is_frame_like, is_sparse, split_real
-from .columns import Numbers, Text, from_matrix
+from .columns import Kind, Numbers, Text, from_matrix
 from .exact import low_parts, may_hold_rounded_integers
 from .frames import Source
 
 Table: TypeAlias = Array | _plumbfit.Table
 Block: TypeAlias = tuple[str, list[Array], int]
+
+_TIME_KINDS: dict[str, Kind] = {"M": "time", "m": "duration"}
 
 MISSING, INFINITE = 1, 2  # The bits of a row's flag.
 
@@ -94,6 +97,9 @@ class Features:
             isinstance(c, Text) and c.has_gaps() for c in self.columns
         )
 
+    def each_column(self) -> Sequence[Numbers | Text]:
+        return self.columns or [Numbers([column]) for column in self.matrix.T]
+
     def describe(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
 
@@ -130,16 +136,17 @@ class Features:
         return NotFiniteError(message, name, row, column)
 
 
-def _names_as_text(names: Sequence[Any]) -> list[str]:
+def unique_names(names: Sequence[Any], what: str = "X's columns") -> list[str]:
+    """The names as text, in which form no two may be the same."""
     texts = [*map(str, names)]
     if len(set(texts)) < len(texts):
-        name = next(text for text in texts if texts.count(text) > 1)
-        raise ValueError(f"the names of X's columns must be unique, but {name!r} comes twice")
+        [(name, _)] = Counter(texts).most_common(1)
+        raise ValueError(f"the names of {what} must be unique as text, but {name!r} comes twice")
     return texts
 
 
 def _select(frame: Source, wanted: Sequence[str], allow_extra: bool) -> Source:
-    positions = {name: j for j, name in enumerate(_names_as_text(frame.names or ()))}
+    positions = {name: j for j, name in enumerate(unique_names(frame.names or ()))}
     if absent := [repr(name) for name in wanted if name not in positions]:
         raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
     if not allow_extra and (extra := sorted(map(repr, positions.keys() - set(wanted)))):
@@ -149,7 +156,7 @@ def _select(frame: Source, wanted: Sequence[str], allow_extra: bool) -> Source:
 
 def _read_frame(frame: Source, wanted: Sequence[str] | None, fitting: bool) -> Features:
     if wanted is None:
-        _names_as_text(frame.names or ())
+        unique_names(frame.names or ())
     elif frame.names != wanted:
         frame = _select(frame, wanted, allow_extra=not fitting)
     if (matrix := frame.reader.as_matrix(frame.values, fitting)) is not None:
@@ -169,6 +176,8 @@ def read_features(
 ) -> Features:
     """Read X. From a frame, take only the `wanted` columns, in that order; rows
     for `fitting` may have no others."""
+    if isinstance(X, Features):
+        return X
     if is_dask(X):
         raise TypeError("X is a Dask collection; use plumbfit.distributed.fit, or call .compute()")
     if is_frame_like(X):
@@ -178,7 +187,7 @@ def read_features(
         if allow_1d:
             return _read_series(source, wanted)
         X = as_real(X, "X")
-    matrix, low = (X, None) if is_sparse(X) else split_real(as_array(X, "X"), "X")
+    matrix, low = (X, None) if is_sparse(X) else split_real(X := as_array(X, "X"), "X")
     if matrix.ndim == 1 and allow_1d:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2:
@@ -188,6 +197,7 @@ def read_features(
         )
     # A sparse matrix can claim more columns than there is room to keep a few numbers for.
     _plumbfit.check_matrix(matrix.shape[1], 32)
-    if low is None:
+    kind = _TIME_KINDS.get(X.dtype.kind, "number")
+    if low is None and kind == "number":
         return Features(matrix.shape[0], matrix)
-    return Features(len(matrix), columns=from_matrix(matrix, low.reshape(matrix.shape)))
+    return Features(len(matrix), columns=from_matrix(matrix, low, kind))

@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays import Array, frame_library
 from .columns import Numbers, Text, not_numbers
-from .labels import Labels, number_array
+from .labels import Labels, combined
 
 
 class Reader(Protocol):
@@ -121,12 +121,10 @@ def stacked(source: Source, columns: list[Numbers]) -> Array:
 def labels_of(values: Any, name: str) -> Labels:
     """The labels of a series. A frame's rows become tuples."""
     source = Source.of(values, name)
-    if len(series := source.named_series(name)) == 1:
-        return source.reader.number(*series[0])
-    wrapped = wrap(values, name)
-    blank = np.any([series.is_null().to_numpy() for series in wrapped.iter_columns()], axis=0)
-    rows = [None if gap else row for row, gap in zip(wrapped.iter_rows(), blank, strict=True)]
-    return number_array(rows, name)
+    columns = [source.reader.number(*series) for series in source.named_series(name)]
+    if not columns:
+        raise ValueError(f"{name} has no columns")
+    return columns[0] if len(columns) == 1 else combined(columns)
 
 
 def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from .arrays import Array
 from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_rounded, from_times, not_usable
-from .labels import Labels, number_array, number_bytes, object_array, recode, without_gaps
+from .labels import Labels, combined, number_array, number_bytes, object_array, recode, without_gaps
 
 # Types are told apart by their ids, which is several times as fast as `pyarrow.types`.
 _INTEGERS = {
@@ -49,7 +49,7 @@ def read(column: Any, name: Any) -> Numbers | Text:
             return Numbers([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
         return Numbers([column.to_numpy()])
     if dtype.id in _STRINGS or pa.types.is_dictionary(dtype):
-        return from_labels(number(column, name))
+        return from_labels(number(column, name), name)
     if dtype.id in _FLOATS:
         return Numbers([column.to_numpy()])
     if dtype.id in _PLAIN or pa.types.is_decimal(dtype):
@@ -59,7 +59,7 @@ def read(column: Any, name: Any) -> Numbers | Text:
         return from_times(column.to_numpy(), bool(getattr(dtype, "tz", None)))
     if pa.types.is_nested(dtype) or pa.types.is_time(dtype) or "binary" in str(dtype):
         raise not_usable(name, dtype)
-    return from_labels(number(column, name))
+    return from_labels(number(column, name), name)
 
 
 def _number_dictionary(column: Any, name: Any) -> Labels:
@@ -122,8 +122,12 @@ def number(column: Any, name: Any) -> Labels:
         return _number_dictionary(column, name)._replace(declared=True, ordered=True)
     if str(dtype) == "string_view":
         return number(column.cast(pa.large_string()), name)
+    if pa.types.is_struct(dtype):
+        return combined([number(field, name) for field in column.flatten()])
+    if getattr(dtype, "tz", None):
+        found = number_array(column.to_numpy(), name).sorted()
+        return found._replace(values=object_array(pa.array(found.values).cast(dtype).to_pylist()))
     is_time = pa.types.is_timestamp(dtype) or pa.types.is_duration(dtype)
     if is_time or (dtype.id in _PLAIN and not column.null_count):
         return number_array(column.to_numpy(), name)
-    values = [tuple(v.values()) if isinstance(v, dict) else v for v in column.to_pylist()]
-    return number_array(values, name)
+    return number_array(column.to_pylist(), name)

@@ -98,7 +98,7 @@ def read(series: Any, name: Any) -> Numbers | Text:
         return from_times(series.dt.tz_convert(None).to_numpy(), zoned=True)
     elif dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):
         return _read_nullable(series.array)
-    return from_labels(number(series, name))
+    return from_labels(number(series, name), name)
 
 
 def _read_nullable(array: Any) -> Numbers:

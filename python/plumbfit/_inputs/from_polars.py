@@ -7,7 +7,15 @@ import polars as pl
 
 from .arrays import Array
 from .columns import SHORT_CHUNK, Numbers, Text, from_labels, from_rounded, from_times, not_usable
-from .labels import Labels, number_array, number_bytes, number_list, object_array, without_gaps
+from .labels import (
+    Labels,
+    combined,
+    number_array,
+    number_bytes,
+    number_list,
+    object_array,
+    without_gaps,
+)
 
 _INTEGERS = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 _PLAIN = {pl.Float32, pl.Float64, pl.Boolean, *_INTEGERS}
@@ -54,7 +62,7 @@ def read(series: Any, name: Any) -> Numbers | Text:
             return Numbers([chunk.to_numpy() for chunk in series.get_chunks()])
         return Numbers([series.to_numpy()])
     if type(dtype) in _TEXT:
-        return from_labels(number(series, name))
+        return from_labels(number(series, name), name)
     if dtype.is_float():
         return Numbers([series.to_numpy()])
     if dtype.is_numeric() or dtype == pl.Boolean:
@@ -63,7 +71,7 @@ def read(series: Any, name: Any) -> Numbers | Text:
         return from_times(series.to_numpy(), bool(getattr(dtype, "time_zone", None)))
     if dtype.is_nested() or dtype in (pl.Time, pl.Binary):
         raise not_usable(name, dtype)
-    return from_labels(number(series, name))
+    return from_labels(number(series, name), name)
 
 
 def _number_text(series: Any) -> Labels:
@@ -86,7 +94,12 @@ def number(series: Any, name: Any) -> Labels:
         return Labels(levels, codes.to_numpy().astype(np.int32), declared=True, ordered=True)
     if dtype in _TEXT:
         return _number_text(series)._replace(declared=dtype is pl.Categorical)
+    if dtype is pl.Struct:
+        return combined([number(field, name) for field in series.struct.unnest()])
+    if zone := getattr(series.dtype, "time_zone", None):
+        found = number_array(series.to_numpy(), name).sorted()
+        times = pl.Series(found.values).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        return found._replace(values=object_array(times.to_list()))
     if dtype in (pl.Datetime, pl.Duration) or (dtype in _PLAIN and not series.null_count()):
         return number_array(series.to_numpy(), name)
-    values = [tuple(v.values()) if isinstance(v, dict) else v for v in series.to_list()]
-    return number_array(values, name)
+    return number_array(series.to_list(), name)

@@ -1,5 +1,7 @@
 """Numbering the labels of groups, clusters and categories."""
 
+import datetime
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -108,14 +110,9 @@ def _number_by_identity(objects: Array) -> tuple[Array, Array]:
     return number_bytes(np.frombuffer(objects.tobytes(), np.uintp))
 
 
-def number_objects(
-    objects: Array, by_equality: Callable[[Array], Labels] = _number_by_equality
-) -> Labels:
-    """Number Python objects.
-
-    Readers of files reuse one object for each repeated string, and telling objects apart by
-    address is several times as fast as hashing them. Only the distinct ones are then compared.
-    """
+def _number_repeats(objects: Array, by_equality: Callable[[Array], Labels]) -> Labels:
+    """Readers of files reuse one object for each repeated string, and telling objects apart by
+    address is several times as fast as hashing them. Only the distinct ones are then compared."""
     codes, first_rows = _number_by_identity(objects[:_SAMPLE])
     if 2 * len(first_rows) > len(codes):
         return by_equality(objects)
@@ -126,6 +123,58 @@ def number_objects(
     if len(distinct.values) < len(first_rows):
         codes = recode(codes, distinct.codes)
     return Labels(distinct.values, codes)
+
+
+def _key(label: Any) -> Any:
+    """What to compare in place of a label, which is the label itself if its equality serves."""
+    if isinstance(label, datetime.datetime) and label.tzinfo not in (None, datetime.timezone.utc):
+        # Within one zone, Python takes the two hours at the end of summer time to be equal.
+        return label.astimezone(datetime.timezone.utc)
+    if not isinstance(label, tuple):
+        return label
+    keys = tuple(map(_key, label))
+    if any(map(is_missing, keys)):
+        return None
+    return label if all(map(operator.is_, keys, label)) else keys
+
+
+def _row_of_each(codes: Array, count: int) -> Array:
+    rows = np.zeros(count + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows[:-1]
+
+
+def number_objects(
+    objects: Array, by_equality: Callable[[Array], Labels] = _number_by_equality
+) -> Labels:
+    """Number Python objects. A tuple with a gap in it is a gap."""
+    found = _number_repeats(objects, by_equality)
+    values = found.values.tolist()
+    if set(map(type, values)) <= {str} or all(_key(value) is value for value in values):
+        return found
+    found = number_list([*map(_key, objects)]).sorted()
+    return found._replace(values=objects[_row_of_each(found.codes, len(found.values))])
+
+
+def _as_objects(values: Array) -> list[Any]:
+    if values.dtype.kind not in "Mm":
+        return values.tolist()
+    # Python has no type for nanoseconds, so `tolist` would give integers.
+    coarse = values.astype(f"{values.dtype.kind}8[us]")
+    return coarse.tolist() if (coarse == values).all() else list(values)
+
+
+def combined(columns: list[Labels]) -> Labels:
+    """Several keys as one, whose labels are tuples. A row with a gap in any key has a gap."""
+    columns = [column.sorted() for column in columns]
+    found = Labels(np.zeros(1), np.zeros(len(columns[0].codes), np.int32))
+    for column in columns:
+        pairs = found.codes.astype(np.int64) * len(column.values) + column.codes
+        found = number_array(np.where((found.codes < 0) | (column.codes < 0), -1, pairs), "")
+        found = found.sorted().select(np.flatnonzero(np.sort(found.values) >= 0))
+    rows = _row_of_each(found.codes, len(found.values))
+    parts = (_as_objects(column.values[column.codes[rows]]) for column in columns)
+    return Labels(object_array([*zip(*parts, strict=True)]), found.codes, ordered=True)
 
 
 def number_array(values: Any, name: str) -> Labels:

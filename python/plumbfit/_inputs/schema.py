@@ -1,20 +1,20 @@
 """The columns that a model takes. They are learned at the fit and kept for prediction."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _plumbfit
 from .arrays import Array
-from .coding import Column, Combination, plain_column
-from .columns import Numbers, Text
-from .features import Features, Table, listed, matrix_table, read_features
+from .coding import CONTENTS, Column, Combination, plain_column
+from .columns import Numbers
+from .features import Features, Table, listed, matrix_table, read_features, unique_names
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of a plain array have no entries in `columns`."""
+    """The columns of an array of numbers have no entries in `columns`."""
 
     width: int
     columns: tuple[Column, ...] = ()
@@ -36,14 +36,18 @@ class Schema:
     ) -> "Schema":
         """Find each column's kind, and each category's levels among the present rows."""
         if features.names is None:
-            return cls(features.width)
+            plain = cls(features.width)
+            if features.is_numeric:
+                return plain
+            kinds = (column.kind for column in features.columns)
+            return cls(plain.width, tuple(map(plain_column, plain.terms, kinds)))
         names = tuple(map(str, features.names))
         text_names = all(issubclass(kind, str) for kind in set(map(type, features.names)))
         if features.is_numeric:
             return _numeric_schema(names, text_names)
         pairs = zip(names, features.columns, strict=True)
         columns = [Column.learn(*pair, present, missing_level, partial) for pair in pairs]
-        return cls(len(names), tuple(columns), text_names)
+        return cls(len(names), _with_unique_terms(tuple(columns)), text_names)
 
     @property
     def names(self) -> list[str] | None:
@@ -56,7 +60,8 @@ class Schema:
         return [term for column in self.columns for term in column.terms]
 
     def _with_columns(self, columns: Iterable[Column]) -> "Schema":
-        return self if (new := tuple(columns)) == self.columns else replace(self, columns=new)
+        new = tuple(columns)
+        return self if new == self.columns else replace(self, columns=_with_unique_terms(new))
 
     def for_intercept(self, intercept: bool) -> "Schema":
         """Without an intercept, the first category keeps all its levels to stand in for one."""
@@ -86,10 +91,8 @@ class Schema:
         """The schema with any new levels in a further chunk of a stream."""
         if self.is_numeric or features.names is None:
             return self
-        pairs = zip(self.columns, self._conformed(features), strict=True)
-        return self._with_columns(
-            c.united(Column.learn(c.name, values, present, False, True)) for c, values in pairs
-        )
+        pairs = zip(self.columns, features.each_column(), strict=True)
+        return self._with_columns(column.extended(values, present) for column, values in pairs)
 
     def terms_from(self, old: "Schema") -> list[Combination]:
         """Each term from those of a schema with no more levels."""
@@ -111,23 +114,45 @@ class Schema:
             )
         return features
 
-    def _named_columns(self, features: Features) -> Sequence[Column]:
-        return self.columns or [Column(str(name)) for name in features.names or ()]
+    def in_own_units(self, matrix: Array) -> Any:
+        """X from a matrix whose times are in seconds, as the terms are."""
+        if self.is_numeric or any(c.levels for c in self.columns) or matrix.shape[1] != self.width:
+            return matrix
+        columns = [
+            Numbers([values], c.kind) for c, values in zip(self.columns, matrix.T, strict=True)
+        ]
+        return Features(len(matrix), columns=columns, names=self.names)
 
-    def _conformed(self, features: Features) -> list[Numbers | Text]:
-        values = features.columns or [Numbers([column]) for column in features.matrix.T]
-        return [*map(Column.conformed, self._named_columns(features), values)]
+    def _check_array(self, features: Features) -> None:
+        """An array has no labels, and its numbers could be times in any unit."""
+        for column in self.columns:
+            if column.kind == "category" or (column.kind != "number" and features.is_numeric):
+                also = "" if self.text_names else " or an array of that dtype"
+                raise ValueError(
+                    f"X must be a frame{also}, since the model's column {column.name!r} holds "
+                    f"{CONTENTS[column.kind]}"
+                )
 
     def encode(self, features: Features, present: Array | None = None) -> Table:
         """The terms for each row. Numeric columns are not copied, nor are dummies ever stored."""
-        if features.names is None and any(column.kind == "category" for column in self.columns):
-            raise ValueError("X must be a frame, since the model has categorical columns")
-        if features.matrix is not None and (self.is_numeric or features.names is None):
+        if features.names is None and not self.is_numeric:
+            self._check_array(features)
+        if features.matrix is not None and self.is_numeric:
             return matrix_table(features.matrix, self.fill)
-        if self.is_numeric and features.is_numeric:
+        columns = self.columns or [plain_column(str(name)) for name in features.names or ()]
+        if (self.is_numeric and features.is_numeric) or not columns:
             return _plumbfit.Table(features.rows, features.number_blocks(), self.fill)
-        pairs = zip(self._named_columns(features), self._conformed(features), strict=True)
-        return _plumbfit.Table(features.rows, [c.block(v, present) for c, v in pairs], self.fill)
+        pairs = zip(columns, features.each_column(), strict=True)
+        blocks = [column.block(column.conformed(values), present) for column, values in pairs]
+        return _plumbfit.Table(features.rows, blocks, self.fill)
+
+
+def _with_unique_terms(columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    # Only a bracket in a name, or the level of missing values, can give two terms one name.
+    if any("[" in column.name or None in column.levels for column in columns):
+        terms = [term for column in columns for term in replace(column, baseline=False).terms]
+        unique_names(terms, "the terms that X's columns become")
+    return columns
 
 
 @functools.lru_cache(maxsize=16)
