@@ -354,7 +354,6 @@ def test_numeric_columns_are_not_copied(make, monkeypatch):
         (pl.DataFrame({"a": [[1], [2]]}), "column 'a' has dtype"),
         (pd.DataFrame({"a": [1j, 2j]}), "column 'a' has dtype complex"),
         (pd.DataFrame([[1, 2], [3, 5]], columns=["a", "a"]), "unique"),
-        (pd.Series([1.0, 2.0]), "Reshape"),
         (pd.DataFrame({"a": [[1], [2]]}), "column 'a' holds neither"),
     ],
 )

@@ -40,7 +40,7 @@ def _summarize_blocks(options: dict[str, Any], X: Any, y: Any, sample_weight: An
     """A delayed list of one summary for each block."""
     if not is_dask(X):
         raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
-    if X.ndim != 2:
+    if X.ndim != 2 and not hasattr(X, "to_frame"):
         raise ValueError(f"X must have 2 dimensions, but has {X.ndim}")
     if y is None or np.isscalar(y):
         raise ValueError(f"y must have a value for each row, not be {y!r}")

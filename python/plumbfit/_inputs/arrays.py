@@ -3,6 +3,7 @@
 import functools
 import numbers
 import sys
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,10 @@ def is_sparse(values: Any) -> bool:
 
 
 def is_dask(values: Any) -> bool:
-    return hasattr(type(values), "__dask_graph__")
+    if not hasattr(type(values), "__dask_graph__"):
+        return False
+    # xarray has the method whether or not it is lazy. Dask's frames would build their graph.
+    return type(values).__module__.startswith("dask") or values.__dask_graph__() is not None
 
 
 def index_of(values: Any) -> Any:
@@ -84,6 +88,9 @@ def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
         raise ValueError(f"{name} holds times as objects; pass a frame, or an array of their dtype")
     if kind != "O":
         raise ValueError(f"{name} must hold numbers, but its dtype is {values.dtype}")
+    if blank := {own for own in types if own.__name__ == "NAType"}:
+        gaps = np.reshape([type(value) in blank for value in values.flat], values.shape)
+        values = np.where(gaps, np.nan, values)
     try:
         high = values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -128,12 +135,20 @@ def as_weights(values: Any, rows: int) -> Array | None:
     return weights
 
 
+def _may_pair(first: Any, second: Any) -> bool:
+    """Whether two indexes are equal, or one is the default and the other has its own labels."""
+    if len(first) != len(second) or first.equals(second):
+        return True
+    fresh = sys.modules["pandas"].RangeIndex(len(first))
+    own = [index for index in (first, second) if not index.equals(fresh)]
+    return len(own) == 1 and not fresh.isin(own[0]).all()
+
+
 def check_aligned(**arguments: Any) -> None:
-    """Refuse pandas objects whose indexes differ, since rows are paired by position."""
+    """Refuse pandas objects whose indexes disagree, since rows are paired by position."""
     indexes = [(name, i) for name, value in arguments.items() if (i := index_of(value)) is not None]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        if len(index) == len(first) and not index.equals(first):
+    for (first_name, first), (name, index) in combinations(indexes, 2):
+        if not _may_pair(first, index):
             pairs = enumerate(zip(first, index, strict=True))
             row, (ours, theirs) = next(((i, p) for i, p in pairs if p[0] != p[1]), (0, ("", "")))
             raise ValueError(

@@ -164,13 +164,22 @@ class Column:
             known[old.levels[0]] = (1, [(j, -1) for j in dummies.values()])
         return [known.get(level, (0, [])) for level in self.levels[self.baseline :]]
 
+    def _as_text(self, values: Numbers) -> Text:
+        text, truth = values.as_text(), {"0": "False", "1": "True"}
+        # A gap turns booleans into floats.
+        known = set(self.levels) & {*truth, *truth.values()}
+        if known and known.isdisjoint(truth) and set(text.labels) <= set(truth):
+            labels = [truth[label] for label in text.labels]
+            return replace(text, labels=labels, order=labels)
+        return text
+
     def conformed(self, values: Numbers | Text) -> Numbers | Text:
         """New values as this column's kind."""
         if isinstance(values, Numbers) and values.kind != self.kind:
             # A column with no values at all has whatever dtype its reader fell back on.
             blank = np.isnan(values.whole()).all()
             if self.kind == "category" and (blank or values.kind == "number"):
-                values = values.as_text()
+                values = self._as_text(values)
             elif blank:
                 values = replace(values, kind=self.kind)
         if values.kind == self.kind:

@@ -33,6 +33,11 @@ def _is_frame(values: Any) -> bool:
     return is_dask(values) and not _is_array(values)
 
 
+def _unwrapped(values: Any) -> Any:
+    """The Dask array inside a lazy xarray object, or else the values."""
+    return values.data if hasattr(type(values), "dims") and is_dask(values) else values
+
+
 def _has_known_rows(values: Any) -> bool:
     return _is_array(values) and not math.isnan(values.shape[0])
 
@@ -155,6 +160,7 @@ def map_blocks(function: BlockFunction, X: Any, **others: Any) -> list[Any]:
 
     The work is blockwise, so that Dask fuses it with the loading of the rows and moves none.
     """
+    X, others = _unwrapped(X), {name: _unwrapped(values) for name, values in others.items()}
     if _is_array(X):
         X = X.rechunk({1: -1})
         others = {name: v.to_dask_array() if _is_frame(v) else v for name, v in others.items()}

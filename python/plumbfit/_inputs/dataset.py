@@ -20,7 +20,16 @@ from .arrays import (
     split_real,
 )
 from .columns import Numbers, from_matrix
-from .features import INFINITE, Features, Table, listed, number_block, read_features, unique_names
+from .features import (
+    INFINITE,
+    MISSING,
+    Features,
+    Table,
+    listed,
+    number_block,
+    read_features,
+    unique_names,
+)
 from .frames import Source, numbers_of, stacked
 from .schema import Schema
 
@@ -226,7 +235,10 @@ def _drop(
     may_drop_all: bool,
 ) -> tuple[Array | None, Array | None]:
     """Weights that leave out the incomplete rows, and the flags of those rows."""
+    gaps = {}
     if weights is not None:
+        if missing == "drop" and (blank := np.isnan(weights)).any():
+            gaps["sample_weight"], weights = blank, np.where(blank, 1, weights)
         check_weights(weights)
         if not (weights.any() or may_drop_all or drop_infinite):
             raise ValueError("every sample_weight is zero")
@@ -235,6 +247,8 @@ def _drop(
     if missing == "drop":
         feature_flags, counts = _plumbfit.flag_rows(features.gaps(), weights)
         flags |= feature_flags
+        for blank in gaps.values():
+            flags[blank if weights is None else blank & (weights != 0)] |= MISSING
     if not drop_infinite:
         flags &= ~np.uint8(INFINITE)
     if not flags.any():
@@ -243,6 +257,7 @@ def _drop(
     if not (weights.any() or drop_infinite or may_drop_all):
         worst = [j for j in np.argsort(counts)[::-1] if counts[j]]
         each = [f"{counts[j]} in {features.describe(j)}" for j in worst]
+        each += [f"{np.count_nonzero(blank)} in {name}" for name, blank in gaps.items()]
         cause = f"missing: {listed(each, 10)}" if each else "y is missing in every row"
         raise ValueError(
             f"none of the {features.rows} rows is complete ({cause}). "

@@ -167,7 +167,10 @@ def _read_frame(frame: Source, wanted: Sequence[str] | None, fitting: bool) -> F
 def _read_series(series: Source, wanted: Sequence[str] | None) -> Features:
     [(_, name)] = series.named_series(wanted[0] if wanted else "x")
     if wanted is not None and (absent := [repr(other) for other in wanted if other != str(name)]):
-        raise ValueError(f"X lacks columns that the model was fitted with: {listed(absent)}")
+        raise ValueError(
+            f"X lacks columns that the model was fitted with: {listed(absent)}. A series is one "
+            "column; pass a row as a frame, such as frame.iloc[[0]]"
+        )
     return Features(len(series.values), columns=series.columns(name), names=[name])
 
 
@@ -184,16 +187,14 @@ def read_features(
         source = Source.of(X, "X")
         if source.names is not None:
             return _read_frame(source, wanted, fitting)
-        if allow_1d:
-            return _read_series(source, wanted)
-        X = as_real(X, "X")
+        return _read_series(source, wanted)
     matrix, low = (X, None) if is_sparse(X) else split_real(X := as_array(X, "X"), "X")
     if matrix.ndim == 1 and allow_1d:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have 2 dimensions, but has shape {matrix.shape}. Reshape your data: "
-            "X.reshape(-1, 1) or frame[[name]] for one feature, X.reshape(1, -1) for one row"
+            "X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row"
         )
     # A sparse matrix can claim more columns than there is room to keep a few numbers for.
     _plumbfit.check_matrix(matrix.shape[1], 32)

@@ -127,6 +127,23 @@ def labels_of(values: Any, name: str) -> Labels:
     return columns[0] if len(columns) == 1 else combined(columns)
 
 
+def _of_one_type(labels: list[Any]) -> list[Any]:
+    """Labels for Polars or Arrow, which hold neither pandas' own objects nor mixed types."""
+    kinds = set(map(type, labels))
+    if kinds == {tuple} and len(set(map(len, labels))) == 1:
+        fields = [_of_one_type(list(field)) for field in zip(*labels, strict=True)]
+        rows = [*zip(*fields, strict=True)]
+        if len({type(field[0]) for field in fields}) == 1:
+            return [*map(list, rows)]
+        return [{f"field_{j}": key for j, key in enumerate(row)} for row in rows]
+    if len(kinds) <= 1 and not any(
+        kind.__name__ in ("Interval", "Period", "tuple") for kind in kinds
+    ):
+        return labels
+    texts = [*map(str, labels)]
+    return texts if len(set(texts)) == len(texts) else [*map(repr, labels)]
+
+
 def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:
     """A native frame, with `index` if it is pandas. A taken name gets a trailing underscore."""
     named: dict[str, Any] = {}
@@ -134,13 +151,7 @@ def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) ->
         while name in named:
             name += "_"
         if isinstance(values, np.ndarray) and values.dtype == object:
-            values = values.tolist()
-            kinds = set(map(type, values))
-            # Only pandas holds objects of its own or of mixed types.
-            if backend != "pandas" and (
-                len(kinds) > 1 or any(k.__name__ == "Interval" for k in kinds)
-            ):
-                values = [*map(str, values)]
+            values = values.tolist() if backend == "pandas" else _of_one_type(values.tolist())
         named[name] = values
     frame = nw.from_dict(named, backend=backend).to_native()
     return frame.set_axis(index) if backend == "pandas" and index is not None else frame
