@@ -230,3 +230,12 @@ def test_fuzzed_files_with_a_good_checksum_load_or_raise_value_error(tmp_path_fa
     except ValueError:
         return
     assert rows == 40
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text("kept")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        plumbfit.save(LinearRegression().fit(*regression(10, 2)), path)
+    assert (path.read_text(), [*tmp_path.iterdir()]) == ("kept", [path])

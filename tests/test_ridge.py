@@ -82,7 +82,7 @@ def test_leave_one_out_in_mixed_units_matches_refitting():
 
 def test_ridge_shares_the_input_handling():
     X, y = pd.DataFrame({"x": [1, 2, np.nan, 4, 7], "c": list("ababa")}), np.arange(5.0)
-    coded = np.c_[[1, 2, 3.5, 4, 7], [0, 1, 0, 1, 0]]
+    coded = np.c_[[1, 2, 3.5, 4, 7], [1, 0, 1, 0, 1], [0, 1, 0, 1, 0]]
     for cls in (Ridge, RidgeCV):
         assert_allclose(
             cls(missing="mean").fit(X, y).predict(X), cls().fit(coded, y).predict(coded), rtol=1e-13

@@ -67,11 +67,15 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_") and hasattr(self, "intercept_")
 
+    @property
+    def _penalised(self) -> bool:
+        """Whether a fit with the present parameters would keep every level of a category."""
+        return False
+
     def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
         options = {"missing": self.missing, "intercept": self.fit_intercept, **options}
-        return prepare(
-            X, y, sample_weight, owner=type(self).__name__, advice=MISSING_ADVICE, **options
-        )
+        options |= {"penalised": self._penalised, "owner": type(self).__name__}
+        return prepare(X, y, sample_weight, advice=MISSING_ADVICE, **options)
 
     def _store(
         self, solution: _plumbfit.Fit, context: Context, flat: bool, warn: bool = True
@@ -156,9 +160,9 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         check_size(features)
         present = None
         if details.missing == "drop" and not details.schema.is_numeric:
-            # A row that predicts NaN anyway may hold a category that the fit never saw.
+            # A row that predicts NaN anyway needs no warning of a category that the fit never saw.
             present = features.complete_rows()
-        return features, details.schema.encode(features, present)
+        return details.schema.encode_new(features, present, details.missing)
 
     def _settle_gaps(self, features: Features, results: Array) -> Array:
         """Apply the policy for missing values to results that are not all finite."""
@@ -173,7 +177,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         """Predict for X of shape (n, p). The result has shape (n,) or (n, targets).
 
         A frame's columns are matched by name, and others are ignored. A row with a missing value
-        predicts NaN under `missing="drop"`.
+        or an unseen category predicts NaN under `missing="drop"`.
         """
         solution, context = self._solution, self._context
         if solution is not None and (context is None or context.schema.is_numeric):

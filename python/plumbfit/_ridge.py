@@ -42,6 +42,10 @@ class Ridge(StreamingModel):
         self.positive = positive
         self.missing = missing
 
+    @property
+    def _penalised(self) -> bool:
+        return bool(np.count_nonzero(self.alpha))
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""
         data = self._prepare(X, y, sample_weight)
@@ -75,6 +79,8 @@ class RidgeCV(LinearModel):
     best_score_ : float
         The negative mean squared error, or the mean R².
     """
+
+    _penalised = True
 
     def __init__(
         self,

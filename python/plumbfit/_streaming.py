@@ -50,7 +50,7 @@ class StreamingModel(LinearModel):
         return Moments._of(self._prepare(X, y, sample_weight, stream=True, **options))
 
     def _store_moments(self, moments: Moments, quiet_while_short: bool) -> None:
-        schema = moments._schema.for_intercept(self.fit_intercept)
+        schema = moments._schema.coded(self.fit_intercept, self._penalised)
         moments = moments._recoded(schema)
         solution = moments._core.fit(**self._objective()._asdict())
         context = Context(schema, moments._target_names, self.missing, moments.n_dropped)

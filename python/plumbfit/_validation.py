@@ -132,7 +132,15 @@ def cross_validate(
     check_number("alpha", alpha)
     check_choice("missing", missing, ("raise", "drop"))
     check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
-    data = prepare(X, y, sample_weight, missing=missing, intercept=fit_intercept, allow_1d=True)
+    data = prepare(
+        X,
+        y,
+        sample_weight,
+        missing=missing,
+        intercept=fit_intercept,
+        penalised=alpha > 0,
+        allow_1d=True,
+    )
     data, unit = data.with_unit_targets()
     result, doubtful = validate(data, cv, groups, bool(fit_intercept), alpha)
     if doubtful is not None:

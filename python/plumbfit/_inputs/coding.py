@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,6 +82,14 @@ def _check_spelling(name: str, numbers: Iterable[str | None], levels: Iterable[s
             )
 
 
+class Unseen(NamedTuple):
+    """The labels of a column that the fit never saw, and the rows that have one."""
+
+    column: str
+    labels: list[str]
+    rows: Array
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -117,6 +126,11 @@ class Column:
             return [self.level_name(level) for level in self.levels[self.baseline :]]
         return [self.name + _UNITS.get(self.kind, "[seconds since 1970]")]
 
+    @property
+    def used_order(self) -> list[str]:
+        """The declared order without the labels that no row had, which a file must not reveal."""
+        return [*filter(set(self.levels).__contains__, self.order)]
+
     def united(self, other: "Column") -> "Column":
         """The column with the other's levels too, in the order that one fit of both would give."""
         if self.kind != other.kind:
@@ -129,7 +143,9 @@ class Column:
         for first, second in ((self, other), (other, self)):
             if first.were_numbers:
                 _check_spelling(self.name, first.levels, second.levels)
-        order, seen = tuple(dict.fromkeys(self.order + other.order)), {*self.levels, *other.levels}
+        # A loaded model knows only part of the declared order.
+        fuller = other.order if set(self.order) < set(other.order) else self.order + other.order
+        order, seen = tuple(dict.fromkeys(fuller)), {*self.levels, *other.levels}
         ranked = dict.fromkeys(
             [*order, *sorted(level for level in seen if level is not None), None]
         )
@@ -175,13 +191,16 @@ class Column:
 
     def conformed(self, values: Numbers | Text) -> Numbers | Text:
         """New values as this column's kind."""
-        if isinstance(values, Numbers) and values.kind != self.kind:
+        if values.kind != self.kind:
             # A column with no values at all has whatever dtype its reader fell back on.
-            blank = np.isnan(values.whole()).all()
-            if self.kind == "category" and (blank or values.kind == "number"):
-                values = self._as_text(values)
-            elif blank:
-                values = replace(values, kind=self.kind)
+            if isinstance(values, Numbers):
+                blank = np.isnan(values.whole()).all()
+                if self.kind == "category" and (blank or values.kind == "number"):
+                    values = self._as_text(values)
+                elif blank:
+                    values = replace(values, kind=self.kind)
+            elif values.is_blank:
+                values = values.as_gaps(self.kind)
         if values.kind == self.kind:
             if isinstance(values, Text) and values.were_numbers and not self.were_numbers:
                 _check_spelling(self.name, values.labels, self.levels)
@@ -192,7 +211,11 @@ class Column:
             f"holds {CONTENTS[values.kind]}{''.join(f' such as {e!r}' for e in examples)}"
         )
 
-    def block(self, values: Numbers | Text, present: Array | None) -> Block:
+    def block(
+        self, values: Numbers | Text, present: Array | None, found: list[Unseen] | None
+    ) -> Block:
+        """The column for the core. An unseen label is an error, unless there is a list of those
+        `found` to add it to; the core then takes it for a gap."""
         if isinstance(values, Numbers):
             return number_block(values)
         known = {level: code for code, level in enumerate(self.levels, not self.baseline)}
@@ -204,11 +227,14 @@ class Column:
             codes = recode(values.codes, new_codes, missing=known.get(None, -1))
         if unseen in new_codes:
             rows = codes == unseen if present is None else (codes == unseen) & present
-            if rows.any():
+            if rows.any() and found is not None:
+                found.append(Unseen(self.name, values.used(rows), rows))
+            elif rows.any():
                 raise ValueError(
                     f"column {self.name!r} has the category "
                     f"{values.labels[values.codes[rows.argmax()]]!r} at row {rows.argmax()}, which "
-                    f"the model has not seen (it knows {listed([*map(repr, self.levels)])})"
+                    f"the model has not seen (it knows {listed([*map(repr, self.levels)])}). A "
+                    'model with missing="drop" or missing="mean" accepts such rows'
                 )
         return ("category", [codes], len(self.levels[self.baseline :]) + 1)
 

@@ -60,6 +60,13 @@ class Text:
     def has_gaps(self, present: Array | None = None) -> bool:
         return bool((self.codes if present is None else self.codes[present]).min(initial=0) < 0)
 
+    @property
+    def is_blank(self) -> bool:
+        return bool(self.codes.max(initial=-1) < 0)
+
+    def as_gaps(self, kind: Kind = "number") -> "Numbers":
+        return Numbers([np.full(len(self.codes), np.nan)], kind)
+
 
 @dataclass(slots=True)
 class Numbers:
@@ -200,6 +207,7 @@ def _from_objects(values: Array, codes: Array, name: Any) -> Numbers | None:
 
 def from_labels(found: Labels, name: Any) -> Numbers | Text:
     """A column whose dtype is not numeric. Python objects may still be numbers or times."""
-    if not found.declared and (converted := _from_objects(found.values, found.codes, name)):
+    may_convert = not found.declared and len(found.values)
+    if may_convert and (converted := _from_objects(found.values, found.codes, name)):
         return converted
     return Text.of(found)

@@ -173,6 +173,7 @@ def prepare(
     groups: Any = None,
     missing: str = "raise",
     intercept: bool = True,
+    penalised: bool = False,
     schema: Schema | None = None,
     target_names: tuple[str, ...] = (),
     stream: bool = False,
@@ -209,16 +210,20 @@ def prepare(
     if missing != "raise":
         weights, dropped = _drop(features, targets, weights, missing, drop_infinite, stream)
     present = None if weights is None or features.is_numeric else weights != 0
-    learning = schema is None
     if schema is None:
         schema = Schema.learn(features, present, missing_level=missing == "mean", partial=stream)
-        schema = schema.for_intercept(intercept)
+        schema = schema.coded(intercept, penalised)
+        if missing == "mean":
+            fill = training_means(schema.encode(features, present), weights, schema.terms)
+            schema = replace(schema, fill=fill)
     elif stream:
         schema = schema.extended(features, present)
-    x = schema.encode(features, present)
-    if missing == "mean" and learning:
-        schema = replace(schema, fill=training_means(x, weights, schema.terms))
-        x = schema.encode(features, present)
+    features, x = schema.encode_new(features, present, missing)
+    if (unseen := features.unseen) is not None:
+        weights = ~unseen if weights is None else np.where(unseen, 0, weights)
+        dropped = unseen.view(np.uint8) if dropped is None else dropped | unseen
+        if not weights.any():
+            raise ValueError("every complete row has a category that the model has not seen")
     data = Dataset(x, targets, weights, schema, features, names, dropped, advice, exact_y)
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):

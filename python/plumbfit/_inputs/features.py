@@ -82,6 +82,7 @@ class Features:
     matrix: Any = None
     columns: Sequence[Numbers | Text] = ()
     names: Sequence[Any] | None = None
+    unseen: Array | None = None  # The rows to treat as incomplete, for a label new to the model.
     is_numeric: bool = field(init=False)  # No column holds labels or times.
 
     def __post_init__(self) -> None:
@@ -93,6 +94,8 @@ class Features:
 
     @property
     def lacks_labels(self) -> bool:
+        if self.unseen is not None:
+            return True
         return not self.is_numeric and any(
             isinstance(c, Text) and c.has_gaps() for c in self.columns
         )
@@ -114,7 +117,8 @@ class Features:
         return [number_block(c) if type(c) is Numbers else _gap_block(c) for c in self.columns]
 
     def complete_rows(self) -> Array:
-        return _plumbfit.flag_rows(self.gaps(), None)[0] == 0
+        complete = _plumbfit.flag_rows(self.gaps(), None)[0] == 0
+        return complete if self.unseen is None else complete & ~self.unseen
 
     def value_error(
         self, weights: Array | None, missing_is_fine: bool, name: str = "X"

@@ -102,11 +102,11 @@ def numbers_of(source: Source, name: str) -> list[Numbers]:
     """The columns of a series or frame that must hold numbers."""
     columns = []
     for j, column in enumerate(source.columns(name)):
-        if isinstance(column, Text):
+        if isinstance(column, Text) and not column.is_blank:
             where = name if source.names is None else f"column {source.names[j]!r} of {name}"
             example = next(iter(not_numbers(column.order) or column.order), "")
             raise ValueError(f"{where} must hold numbers, but holds text such as {example!r}")
-        columns.append(column)
+        columns.append(column.as_gaps() if isinstance(column, Text) else column)
     return columns
 
 

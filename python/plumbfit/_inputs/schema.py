@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from .. import _plumbfit
+from ..exceptions import warn_caller
 from .arrays import Array
-from .coding import CONTENTS, Column, Combination, plain_column
+from .coding import CONTENTS, Column, Combination, Unseen, plain_column
 from .columns import Numbers
 from .features import Features, Table, listed, matrix_table, read_features, unique_names
 
@@ -63,16 +66,21 @@ class Schema:
         new = tuple(columns)
         return self if new == self.columns else replace(self, columns=_with_unique_terms(new))
 
-    def for_intercept(self, intercept: bool) -> "Schema":
-        """Without an intercept, the first category keeps all its levels to stand in for one."""
+    def coded(self, intercept: bool, penalised: bool) -> "Schema":
+        """Choose which categories have a baseline.
+
+        Under a penalty none has, as the fit would depend on which level sorts first. Without an
+        intercept, the first keeps all its levels to stand in for one.
+        """
         if self.is_numeric:
             return self
-        first = next((column for column in self.columns if column.kind == "category"), None)
-        if first is None or first.baseline == intercept:
-            return self
-        return self._with_columns(
-            replace(c, baseline=bool(intercept)) if c is first else c for c in self.columns
-        )
+        columns, baseline = list(self.columns), bool(intercept) and not penalised
+        for j, column in enumerate(columns):
+            if column.kind == "category":
+                if column.baseline != baseline:
+                    columns[j] = replace(column, baseline=baseline)
+                baseline = not penalised
+        return self._with_columns(columns)
 
     def check_same_names(self, other: "Schema") -> None:
         if self.names != other.names or self.width != other.width:
@@ -133,7 +141,9 @@ class Schema:
                     f"{CONTENTS[column.kind]}"
                 )
 
-    def encode(self, features: Features, present: Array | None = None) -> Table:
+    def encode(
+        self, features: Features, present: Array | None = None, unseen: list[Unseen] | None = None
+    ) -> Table:
         """The terms for each row. Numeric columns are not copied, nor are dummies ever stored."""
         if features.names is None and not self.is_numeric:
             self._check_array(features)
@@ -143,8 +153,29 @@ class Schema:
         if (self.is_numeric and features.is_numeric) or not columns:
             return _plumbfit.Table(features.rows, features.number_blocks(), self.fill)
         pairs = zip(columns, features.each_column(), strict=True)
-        blocks = [column.block(column.conformed(values), present) for column, values in pairs]
+        blocks = [c.block(c.conformed(values), present, unseen) for c, values in pairs]
         return _plumbfit.Table(features.rows, blocks, self.fill)
+
+    def encode_new(
+        self, features: Features, present: Array | None, missing: str
+    ) -> tuple[Features, Table]:
+        """Encode rows for a fitted model, where a level that it never saw follows `missing`.
+
+        Under "drop", the features that are returned mark the rows of such levels.
+        """
+        unseen: list[Unseen] = []
+        table = self.encode(features, present, None if missing == "raise" else unseen)
+        if not unseen:
+            return features, table
+        rows = np.logical_or.reduce([found.rows for found in unseen])
+        each = [f"{listed([*map(repr, u.labels)], 10)} in column {u.column!r}" for u in unseen]
+        result = "the mean of its column's levels" if missing == "mean" else "missing"
+        warn_caller(
+            f"the model has not seen the categories {'; '.join(each)} "
+            f"({np.count_nonzero(rows)} of {features.rows} rows). Each counts as {result}",
+            UserWarning,
+        )
+        return features if missing == "mean" else replace(features, unseen=rows), table
 
 
 def _with_unique_terms(columns: tuple[Column, ...]) -> tuple[Column, ...]:

@@ -187,7 +187,7 @@ def _write_column(column: Column) -> dict[str, Any]:
         "kind": column.kind,
         "levels": list(column.levels),
         "baseline": column.baseline,
-        "order": list(column.order),
+        "order": column.used_order,
     }
 
 

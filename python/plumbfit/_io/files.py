@@ -1,5 +1,6 @@
 """Writing and opening a file, and the envelope that gives a model's version and checksum."""
 
+import errno
 import hashlib
 import json
 import os
@@ -25,7 +26,8 @@ def _checksum(text: str) -> str:
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, or a pipeline of them, as JSON with no training rows.
 
-    The file is replaced in one step, so a failure leaves any earlier one as it was.
+    The file is replaced in one step, so a failure leaves any earlier one as it was. A read-only
+    file is not replaced.
     """
     body = _compact(write_model(model))
     text = (
@@ -34,6 +36,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {os.fspath(path)!r}: it is not a regular file")
+    # Renaming needs only the folder's permission, and root passes `access` whatever the mode.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "cannot replace a read-only file", os.fspath(path))
     draft = target.with_name(f".plumbfit-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="ascii") as file:
