@@ -7,7 +7,6 @@ import numpy as np
 from . import _plumbfit
 from ._inputs.arrays import Array, as_weights, check_aligned
 from ._inputs.dataset import check_choice, check_weights
-from ._inputs.labels import number_labels
 from ._inputs.schema import Schema
 from ._plumbfit import fit_plain
 from ._solving import Objective, solve, warn_if_doubtful
@@ -78,14 +77,9 @@ class LinearRegression(StreamingModel):
         objective = self._objective()
         if (self.cov_type == "cluster") != (clusters is not None):
             raise ValueError('cov_type="cluster" and the clusters argument of fit go together')
-        check_aligned(X=X, clusters=clusters)
-        data = self._prepare(X, y, sample_weight)
-        codes = []
-        if clusters is not None:
-            codes = [number_labels(clusters, "clusters", data.rows, data.present)[1]]
-            codes = codes if data.present is None else [np.where(data.present, codes[0], -1)]
-        solution = solve(data, objective, self.cov_type, codes)
-        n_clusters = solution.test_freedom + 1 if codes and solution.has_covariance else 0
+        data = self._prepare(X, y, sample_weight, clusters=clusters)
+        solution = solve(data, objective, self.cov_type)
+        n_clusters = solution.test_freedom + 1 if data.clusters and solution.has_covariance else 0
         context = self._context_of(data, cov_type=self.cov_type, n_clusters=n_clusters)
         self._store(solution, context, data.y.ndim == 1)
         return self

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array
 from ._inputs.dataset import Dataset, check_choice
 from ._inputs.features import listed
 from ._inputs.schema import Schema
@@ -40,16 +39,14 @@ def check_number(
         raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")
 
 
-def solve(
-    data: Dataset, objective: Objective, cov_type: str = "classical", clusters: Sequence[Array] = ()
-) -> _plumbfit.Fit:
+def solve(data: Dataset, objective: Objective, cov_type: str = "classical") -> _plumbfit.Fit:
     with data.explained():
         return _plumbfit.fit(
             data.x,
             data.targets,
             data.weights,
             cov_type=cov_type,
-            clusters=clusters,
+            clusters=data.clusters,
             **objective._asdict(),
         )
 

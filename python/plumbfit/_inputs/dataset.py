@@ -31,6 +31,7 @@ from .features import (
     unique_names,
 )
 from .frames import Source, numbers_of, stacked
+from .labels import among_present, cluster_codes
 from .schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
@@ -109,6 +110,8 @@ class Dataset:
     dropped: Array | None = None  # The flags of the rows, where any was dropped.
     advice: str = ""
     exact_y: Table | None = None
+    # For each column of clusters, int32 codes: 0 to G − 1 in the present rows, and -1 in the rest.
+    clusters: Sequence[Array] = ()
 
     @property
     def targets(self) -> Table:
@@ -170,6 +173,7 @@ def prepare(
     y: Any,
     sample_weight: Any = None,
     *,
+    clusters: Any = None,
     groups: Any = None,
     missing: str = "raise",
     intercept: bool = True,
@@ -206,9 +210,12 @@ def prepare(
     if targets.shape[1:] == (0,):
         raise ValueError("y has no columns; at least 1 is required")
     weights, dropped = as_weights(sample_weight, features.rows), None
-    check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    others = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+    check_aligned(**others)
+    codes = [] if clusters is None else cluster_codes(clusters, features.rows, **others)
     if missing != "raise":
-        weights, dropped = _drop(features, targets, weights, missing, drop_infinite, stream)
+        weights, dropped = _drop(features, targets, weights, codes, missing, drop_infinite, stream)
+    codes = [among_present(c, "clusters", None if weights is None else weights != 0) for c in codes]
     present = None if weights is None or features.is_numeric else weights != 0
     if schema is None:
         schema = Schema.learn(features, present, missing_level=missing == "mean", partial=stream)
@@ -224,7 +231,7 @@ def prepare(
         dropped = unseen.view(np.uint8) if dropped is None else dropped | unseen
         if not weights.any():
             raise ValueError("every complete row has a category that the model has not seen")
-    data = Dataset(x, targets, weights, schema, features, names, dropped, advice, exact_y)
+    data = Dataset(x, targets, weights, schema, features, names, dropped, advice, exact_y, codes)
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):
         raise error
@@ -235,12 +242,15 @@ def _drop(
     features: Features,
     targets: Array,
     weights: Array | None,
+    clusters: list[Array],
     missing: str,
     drop_infinite: bool,
     may_drop_all: bool,
 ) -> tuple[Array | None, Array | None]:
     """Weights that leave out the incomplete rows, and the flags of those rows."""
     gaps = {}
+    if clusters and (blank := np.min(clusters, axis=0) < 0).any():
+        gaps["clusters"] = blank
     if weights is not None:
         if missing == "drop" and (blank := np.isnan(weights)).any():
             gaps["sample_weight"], weights = blank, np.where(blank, 1, weights)

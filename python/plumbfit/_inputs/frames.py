@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays import Array, frame_library
 from .columns import Numbers, Text, not_numbers
-from .labels import Labels, combined
+from .labels import Labels
 
 
 class Reader(Protocol):
@@ -118,13 +118,13 @@ def stacked(source: Source, columns: list[Numbers]) -> Array:
     return np.array(arrays).reshape(len(arrays), len(source.values)).T
 
 
-def labels_of(values: Any, name: str) -> Labels:
-    """The labels of a series. A frame's rows become tuples."""
+def labels_of(values: Any, name: str) -> list[Labels]:
+    """The labels of a series, or of each column of a frame."""
     source = Source.of(values, name)
     columns = [source.reader.number(*series) for series in source.named_series(name)]
     if not columns:
         raise ValueError(f"{name} has no columns")
-    return columns[0] if len(columns) == 1 else combined(columns)
+    return columns
 
 
 def _of_one_type(labels: list[Any]) -> list[Any]:
