@@ -74,8 +74,10 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
         options = {"missing": self.missing, "intercept": self.fit_intercept, **options}
-        options |= {"penalised": self._penalised, "owner": type(self).__name__}
-        return prepare(X, y, sample_weight, advice=MISSING_ADVICE, **options)
+        owner, penalised = type(self).__name__, self._penalised
+        return prepare(
+            X, y, sample_weight, owner=owner, penalised=penalised, advice=MISSING_ADVICE, **options
+        )
 
     def _store(
         self, solution: _plumbfit.Fit, context: Context, flat: bool, warn: bool = True

@@ -44,7 +44,7 @@ class Ridge(StreamingModel):
 
     @property
     def _penalised(self) -> bool:
-        return bool(np.count_nonzero(self.alpha))
+        return bool(self.alpha if isinstance(self.alpha, float) else np.count_nonzero(self.alpha))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""

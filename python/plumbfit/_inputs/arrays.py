@@ -101,7 +101,9 @@ def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
 
 def as_real(values: Any, name: str) -> Array:
     """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
-    if type(values) is not np.ndarray and is_frame_like(values):
+    if type(values) is np.ndarray:
+        return split_real(values, name)[0]
+    if is_frame_like(values):
         from .frames import Source, numbers_of, stacked
 
         source = Source.of(values, name)
@@ -146,7 +148,13 @@ def _may_pair(first: Any, second: Any) -> bool:
 
 def check_aligned(**arguments: Any) -> None:
     """Refuse pandas objects whose indexes disagree, since rows are paired by position."""
-    indexes = [(name, i) for name, value in arguments.items() if (i := index_of(value)) is not None]
+    indexes = [
+        (name, index)
+        for name, value in arguments.items()
+        if value is not None
+        and type(value) is not np.ndarray
+        and (index := index_of(value)) is not None
+    ]
     for (first_name, first), (name, index) in combinations(indexes, 2):
         if not _may_pair(first, index):
             pairs = enumerate(zip(first, index, strict=True))

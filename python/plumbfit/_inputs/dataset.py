@@ -80,10 +80,10 @@ def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, 
     of each target. A frame is put in the `order` if it has those names."""
     if not is_frame_like(y):
         array, low = split_real(as_array(y, "y"), "y")
-        shape = (len(as_targets(array, "y")), -1)
-        columns = [] if low is None else from_matrix(array.reshape(shape), low)
-        names = default_target_names(array.shape[1] if array.ndim == 2 else 1)
-        return array, _exact_table(columns, array), names
+        names = default_target_names(array.shape[1] if as_targets(array, "y").ndim == 2 else 1)
+        if low is None:
+            return array, None, names
+        return array, _exact_table(from_matrix(array.reshape(len(array), -1), low), array), names
     source = Source.of(y, "y")
     given = [source.own_name or "y"] if source.names is None else source.names
     names = tuple(unique_names(given, "y's columns"))

@@ -194,13 +194,12 @@ def number_array(values: Any, name: str) -> Labels:
     return without_gaps(found) if array.dtype.kind in "fcMm" else found
 
 
-def _number_column(values: Any, name: str) -> Labels:
+def _number_columns(values: Any, name: str) -> list[Labels]:
     if not is_frame_like(values):
-        return number_array(values, name)
+        return [number_array(values, name)]
     from .frames import labels_of
 
-    columns = labels_of(values, name)
-    return columns[0] if len(columns) == 1 else combined(columns)
+    return labels_of(values, name)
 
 
 def _sorted_and_used(found: Labels, name: str, rows: int) -> Labels:
@@ -219,7 +218,8 @@ def _check_labelled(codes: Array, name: str, present: Array | None) -> None:
 
 def number_labels(values: Any, name: str, rows: int, present: Array | None) -> tuple[Array, Array]:
     """The sorted distinct labels and each row's code. Only absent rows may lack a label."""
-    found = _sorted_and_used(_number_column(values, name), name, rows)
+    columns = _number_columns(values, name)
+    found = _sorted_and_used(columns[0] if len(columns) == 1 else combined(columns), name, rows)
     _check_labelled(found.codes, name, present)
     return found.values, found.codes
 
@@ -252,14 +252,10 @@ def cluster_codes(clusters: Any, rows: int, **others: Any) -> list[Array]:
     `clusters` is one column, or several as a frame, a MultiIndex, a 2-D array or a list. Its
     index must agree with those of the `others`.
     """
-    from .frames import labels_of
-
-    parts, found = _cluster_columns(clusters, rows), list[Labels]()
+    parts = _cluster_columns(clusters, rows)
     names = [f"clusters[{j}]" for j in range(len(parts))] if len(parts) > 1 else ["clusters"]
     check_aligned(**others, **dict(zip(names, parts, strict=True)))
-    for part in parts:
-        is_frame = is_frame_like(part)
-        found += labels_of(part, "clusters") if is_frame else [number_array(part, "clusters")]
+    found = [column for part in parts for column in _number_columns(part, "clusters")]
     return [_sorted_and_used(column, "clusters", rows).codes for column in found]
 
 
