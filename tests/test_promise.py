@@ -28,7 +28,7 @@ OUTCOMES = {
     "dependent": "Dependent: the exact rank and least norm",
     "unlike units": "Dependent, in units over 1e12 apart: the exact rank and identified terms",
     "warned": "Warned, with κ > 1e9 or a column within rounding of the others",
-    "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3 or an intercept of under 11 digits",
+    "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3 or under 11 digits",
     "failed": "Wrong without a warning, or warned without cause",
 }
 
