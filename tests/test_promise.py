@@ -29,6 +29,7 @@ OUTCOMES = {
     "unlike units": "Dependent, in units over 1e12 apart: the exact rank and identified terms",
     "warned": "Warned, with κ > 1e9 or a column within rounding of the others",
     "continued and warned": "`partial_fit` after `fit` warned, with κ > 1e3 or under 11 digits",
+    "nearly perfect": "A stream warned that its moments hide a nearly perfect fit's residuals",
     "failed": "Wrong without a warning, or warned without cause",
 }
 
@@ -119,6 +120,23 @@ def check_coefficients(model, answer, tolerance, least_norm):
         assert error < tolerance, f"the intercept is off by {error:.1e}"
 
 
+def cancellation(exact):
+    return max(1, float(exact.size / exact.target_spread) ** 2)
+
+
+def fits_in_a_summary(exact):
+    """Whether 32 digits of the cross-products alone give 8 of the residual sum of squares."""
+    return exact.unexplained > 1e-21 * cancellation(exact)
+
+
+def rounding_share(exact, problem):
+    """The unexplained share that the last digits of y could be, if it was computed from X."""
+    largest = np.abs(problem.X).max(axis=0).tolist()
+    terms = sum(abs(coef) * size for coef, size in zip(exact.coef, largest, strict=True))
+    rounding = 4e-16 * (terms + abs(exact.intercept)) / exact.target_spread
+    return min(1e-21 * cancellation(exact), float(rounding) ** 2 + 1e-28 * cancellation(exact))
+
+
 def check_standard_errors(model, problem, answer, route):
     errors = np.column_stack([np.atleast_2d(model.stderr_), np.atleast_1d(model.intercept_stderr_)])
     # Dependent columns that were centred have means of 1e-17, not 0. Exactly, that leaves the
@@ -126,9 +144,9 @@ def check_standard_errors(model, problem, answer, route):
     undecided = "standardised dummies" in problem.traits and not answer.intercept_identified
     terms = errors.shape[1] - (undecided or not problem.intercept)
     for exact, ours in zip(answer.fits, errors, strict=True):
-        # A summary holds 32 digits, so without the rows a residual sum of squares needs 8 of them.
-        cancellation = max(1, float(exact.size / exact.target_spread) ** 2)
-        measurable = exact.unexplained > (PERFECT if route == "fit" else 1e-21 * cancellation)
+        # Residuals within the last digits of y are only its rounding, which a summary calls 0.
+        least = PERFECT if route == "fit" else rounding_share(exact, problem)
+        measurable = exact.unexplained > least
         references = [*exact.stderr, exact.intercept_stderr]
         for term, (value, reference) in enumerate(zip(ours[:terms], references, strict=False)):
             if mpmath.isnan(reference):
@@ -147,6 +165,8 @@ def check_case(problem, answer, route, bounds):
     if AccuracyWarning in warned:
         if answer.condition > 1e9:
             return "warned"
+        if route != "fit" and not all(map(fits_in_a_summary, answer.fits)):
+            return "nearly perfect"
         assert route == CONTINUED, "an AccuracyWarning without cause"
         worst = max(answer.condition, answer_for(problem, bounds[1]).condition)
         # Offsets can cost the intercept digits that the slopes keep.

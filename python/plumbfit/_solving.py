@@ -81,6 +81,11 @@ def _accuracy_message(solution: _plumbfit.Fit, where: str) -> str:
     doubt = f"the coefficients may have only {digits} correct digits"
     if solution.error <= solution.promised_error:
         doubt = "the coefficients are right, but standard errors may have few correct digits"
+    if solution.error <= solution.promised_error and solution.hides_residuals:
+        return (
+            f"the fit{where} is so nearly perfect that its moments cannot show the residuals, and "
+            f"{doubt}. Use fit, or chunks with more rows than columns"
+        )
     if solution.continues_fit:
         return (
             f"these rows build on the float64 sums of an earlier fit, and {doubt}{where}. Use "

@@ -2,6 +2,7 @@
 
 import html
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 from . import _plumbfit
 from ._base import Context
 from ._inputs.arrays import Array
+from ._inputs.features import listed
 from ._inputs.frames import to_frame
 from ._solving import check_number
 
@@ -141,18 +143,32 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
-def _has_constant(solution: _plumbfit.Fit, context: Context) -> bool:
-    """Whether there is an intercept, or else a constant column or a full set of dummies."""
-    if solution.has_intercept or any(c.levels and not c.baseline for c in context.schema.columns):
-        return True
-    moments = solution.moments
-    pairs = (
-        zip(moments.means[: solution.features], moments.deviations, strict=False) if moments else ()
-    )
-    return any(deviation < 1e-20 * abs(mean) for mean, deviation in pairs)
+def _untested(
+    solution: _plumbfit.Fit, context: Context, terms: list[str], f: float, is_perfect: bool
+) -> list[str]:
+    """Why one target lacks tests: of `terms`, which the data does determine, or of them all."""
+    if not solution.has_covariance:
+        return []
+    if not solution.residual_freedom:
+        return ["No test is possible: there are as many parameters as rows."]
+    if is_perfect:
+        return ["No test is possible: the fit is perfect, with residuals of 0 or only rounding."]
+    cause = "too few rows with a residual bear on"
+    if context.n_clusters:
+        cause = "too few clusters bear on"
+    notes = []
+    if terms:
+        names = _printable(listed(terms))
+        notes.append(
+            f"No test of {names}: the variance is 0, negative or only rounding, as {cause} "
+            f"{'it' if len(terms) == 1 else 'them'}."
+        )
+    if np.isnan(f) and solution.model_freedom:
+        notes.append(f"No test by F: the slopes' covariance is singular, as {cause} them.")
+    return notes
 
 
-def _notes(solution: _plumbfit.Fit, context: Context, has_constant: bool) -> list[str]:
+def _notes(solution: _plumbfit.Fit, context: Context) -> list[str]:
     constrained = solution.solver in ("active set", "unrecorded")
     notes = {
         "Terms with no standard error are dependent: the data does not determine them.": (
@@ -160,7 +176,7 @@ def _notes(solution: _plumbfit.Fit, context: Context, has_constant: bool) -> lis
         ),
         "The coefficients are constrained, so the usual tests do not apply.": constrained,
         "With no intercept, R² and F compare the fit with 0, not with the mean.": (
-            not has_constant
+            not solution.spans_constant
         ),
         "Missing values were filled with means, which the errors do not allow for.": (
             context.missing == "mean"
@@ -180,20 +196,21 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
     coefs = np.column_stack(solution.coefficients(False))[:, order]
     errors = solution.standard_errors()[:, order]
     rows, parameters = solution.rows, solution.rank + has_intercept
-    has_constant = _has_constant(solution, context)
-    df_model = parameters - has_constant
-    spread = (rows - has_constant) / (solution.residual_freedom or np.nan)
+    df_model, identified = solution.model_freedom, np.array(solution.identified)[order]
+    terms = ["intercept"] * has_intercept + context.schema.terms
+    spread = (rows - solution.spans_constant) / (solution.residual_freedom or np.nan)
     summaries = []
-    for name, coef, stderr, (r2, f, residual_sd, likelihood) in zip(
-        context.target_names, coefs, errors, solution.statistics(has_constant), strict=True
+    for name, coef, stderr, (r2, f, residual_sd, likelihood, is_perfect) in zip(
+        context.target_names, coefs, errors, solution.statistics(), strict=True
     ):
-        f = f if solution.has_covariance else np.nan
+        untested = list(compress(terms, identified & np.isnan(stderr)))
+        testable = np.full_like(stderr, np.nan) if is_perfect else stderr
         with np.errstate(all="ignore"):
-            t, margin = coef / stderr, quantile * stderr
+            t, margin = coef / testable, quantile * testable
         summaries.append(
             Summary(
                 target=name,
-                terms=["intercept"] * has_intercept + context.schema.terms,
+                terms=terms,
                 coef=coef,
                 stderr=stderr,
                 t=t,
@@ -215,7 +232,7 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 log_likelihood=likelihood,
                 aic=2 * parameters - 2 * likelihood,
                 bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=_notes(solution, context, has_constant),
+                notes=_untested(solution, context, untested, f, is_perfect) + _notes(solution, context),
             )
         )
     return summaries

@@ -73,11 +73,13 @@ SOLUTION_KEYS = (
     *_SOLUTION_KEYS_OF_ALL_VERSIONS,
     *("solver", "precision", "promised_error", "variance_error", "row_error"),
     *("residual_freedom", "test_freedom", "robust_meat_low", "robust_noise"),
+    *("spans_constant", "rounding_squares"),
 )
 MOMENTS_KEYS = (
     *_SHARED_KEYS,
     *("mean", "mean_low", "cross", "cross_low"),
     *("noise", "depth", "rounding"),
+    *("target_rounding", "anchored", "anchors", "anchors_low"),
 )
 
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")

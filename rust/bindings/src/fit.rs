@@ -119,7 +119,7 @@ impl Fit {
     }
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        state_to_dict(py, self.0.to_state())
+        state_to_dict(py, self.0.to_state().map_err(to_python)?)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
@@ -188,6 +188,11 @@ impl Fit {
     }
 
     #[getter]
+    fn hides_residuals(&self) -> bool {
+        self.0.hides_residuals()
+    }
+
+    #[getter]
     fn promised_error(&self) -> f64 {
         self.0.accuracy.promised_error
     }
@@ -247,15 +252,30 @@ impl Fit {
         })
     }
 
-    /// For each target: R², the F statistic, the residual SD and the log-likelihood. `centered`
-    /// compares the fit with the mean even if the constant is among the features.
-    fn statistics(&self, centered: bool) -> Vec<(f64, f64, f64, f64)> {
-        let model = &self.0;
+    /// For each target: R², the F statistic, the residual SD, the log-likelihood, and whether the
+    /// fit is perfect.
+    fn statistics(&self) -> Vec<(f64, f64, f64, f64, bool)> {
+        let fit = &self.0;
         let statistics = |t| {
-            let (r2, f) = model.comparison(t, centered);
-            (r2, f, model.residual_sd(t), model.log_likelihood(t))
+            (
+                fit.r2(t),
+                fit.f_statistic(t),
+                fit.residual_sd(t),
+                fit.log_likelihood(t),
+                fit.is_perfect(t),
+            )
         };
-        (0..model.targets()).map(statistics).collect()
+        (0..fit.targets()).map(statistics).collect()
+    }
+
+    #[getter]
+    fn spans_constant(&self) -> bool {
+        self.0.rank.spans_constant
+    }
+
+    #[getter]
+    fn model_freedom(&self) -> usize {
+        self.0.model_freedom()
     }
 
     /// The predictions, and whether all are finite.

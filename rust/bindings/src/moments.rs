@@ -5,7 +5,7 @@ use crate::errors::{run, to_python};
 use crate::fit::Fit;
 use crate::table::Inputs;
 use numpy::PyReadonlyArray1;
-use plumbfit_core::fit::{Spec, fit_moments};
+use plumbfit_core::fit::{Spec, fit_moments, summarize};
 use plumbfit_core::{moments as core, threads};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
@@ -46,7 +46,7 @@ impl Moments {
     ) -> PyResult<Self> {
         let inputs = Inputs::new(x, y, weights)?;
         let data = inputs.data()?;
-        Ok(Self(run(x.py(), inputs.size(), || core::Moments::from_data(&data))?.into()))
+        run(x.py(), inputs.size(), || summarize(&data)).map(Self)
     }
 
     fn recoded(&self, py: Python<'_>, terms: Vec<(f64, Vec<(usize, f64)>)>) -> PyResult<Self> {
@@ -54,11 +54,7 @@ impl Moments {
     }
 
     fn merged(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        run(py, self.size(), || {
-            let mut merged = self.0.converted()?;
-            merged.merge(&other.0)?;
-            Ok(Self(merged.into()))
-        })
+        run(py, self.size(), || Ok(Self(self.0.merged(&other.0)?.into())))
     }
 
     #[pyo3(signature = (*, intercept, alphas, positive))]

@@ -155,6 +155,11 @@ pub fn all_finite(values: &[f64]) -> bool {
     values.iter().fold(true, |finite, value| finite & value.is_finite())
 }
 
+/// Values of either sign with no pattern that a matrix is likely to share.
+pub(crate) fn scattered(index: usize) -> f64 {
+    (index as f64 * 0.754_877_666).fract() - 0.45
+}
+
 /// The sum of the products of two slices.
 #[inline(always)]
 pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {

@@ -42,6 +42,14 @@ pub(super) fn write(
     }
 }
 
+/// Replaces the standard errors of a record that has been written.
+pub(super) fn write_errors(record: &mut [f64], standard_error: impl Fn(usize) -> f64) {
+    let terms = (record.len() - 3) / 2;
+    if record[0].is_finite() {
+        (0..terms).for_each(|j| record[terms + j] = standard_error(j));
+    }
+}
+
 pub(super) fn write_failure(record: &mut [f64], rows: u64, status: Status) {
     let (estimates, tail) = record.split_at_mut(record.len() - 2);
     estimates.fill(f64::NAN);

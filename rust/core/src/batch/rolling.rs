@@ -41,6 +41,14 @@ struct Roller<'a, T> {
     window: Moments<T>,
     system: System<T>,
     estimate: Estimate,
+    /// The last rows of windows whose residuals are too small for their summary to show, and the
+    /// slopes of the first of them.
+    hidden: Vec<usize>,
+    hidden_slopes: Vec<Dd>,
+    /// While those are measured again: the slopes whose fitted values are taken off y, and the
+    /// windows in question.
+    anchor: Vec<Dd>,
+    remeasured: Vec<usize>,
 }
 
 impl<'a, T: Real> Roller<'a, T> {
@@ -56,6 +64,10 @@ impl<'a, T: Real> Roller<'a, T> {
             window: empty()?,
             system: System::with_room(data.features(), &Objective::new(windows.intercept, 0.0, 1))?,
             estimate: Estimate::default(),
+            hidden: Vec::new(),
+            hidden_slopes: Vec::new(),
+            anchor: Vec::new(),
+            remeasured: Vec::new(),
         })
     }
 
@@ -65,13 +77,19 @@ impl<'a, T: Real> Roller<'a, T> {
         reader: &Reader<f64>,
         i: usize,
         row: &mut [Dd],
+        anchor: &[Dd],
     ) -> Result<()> {
         let weight = reader.weights()[i];
         if weight == 0.0 {
             return Ok(());
         }
         reader.copy_row(i, row);
-        with_simd!(|_| moments.push(row, weight))
+        with_simd!(|_| {
+            if !anchor.is_empty() {
+                row[anchor.len()] = row[anchor.len()] - dot(anchor, row);
+            }
+            moments.push(row, weight)
+        })
     }
 
     /// Fits the windows that end at `first` and the rows after it, one for each record. Returns
@@ -90,11 +108,19 @@ impl<'a, T: Real> Roller<'a, T> {
             for row in (start..stop).rev() {
                 let (shorter, longer) = self.heads.split_at_mut(core - row);
                 longer[0].assign(&shorter[core - row - 1]);
-                Self::push(&mut longer[0], &self.reader, row - start, &mut self.row)?;
+                Self::push(&mut longer[0], &self.reader, row - start, &mut self.row, &self.anchor)?;
             }
         }
         self.tail.assign(&self.heads[0]);
-        if core < first {
+        if !self.anchor.is_empty() {
+            for rows in (Rows::Span { start: core.min(first), end: first }).chunks(256) {
+                self.reader.read(rows);
+                for i in 0..rows.len() {
+                    Self::push(&mut self.tail, &self.reader, i, &mut self.row, &self.anchor)?;
+                }
+                threads::check()?;
+            }
+        } else if core < first {
             let mut middle =
                 Moments::from_data(&self.data.select(Rows::Span { start: core, end: first })?)?;
             middle.rounding.clone_from(&self.tail.rounding);
@@ -107,10 +133,12 @@ impl<'a, T: Real> Roller<'a, T> {
             for (i, record) in records.chunks_exact_mut(length).enumerate() {
                 let (last, start) =
                     (rows.get(i), (rows.get(i) + 1).saturating_sub(self.windows.length));
-                Self::push(&mut self.tail, &self.reader, i, &mut self.row)?;
+                Self::push(&mut self.tail, &self.reader, i, &mut self.row, &self.anchor)?;
                 self.window.assign(&self.tail);
                 self.window.merge(&self.heads[core - start])?;
-                if !self.fit_window(last + 1 - start, record)? {
+                if !self.anchor.is_empty() {
+                    self.remeasure_window(last, record)?;
+                } else if !self.fit_window(last, last + 1 - start, record)? {
                     return Ok(false);
                 }
                 if i == 255 || length > 100 {
@@ -121,7 +149,60 @@ impl<'a, T: Real> Roller<'a, T> {
         Ok(true)
     }
 
-    fn fit_window(&mut self, span: usize, record: &mut [f64]) -> Result<bool> {
+    /// Mends the standard errors of the windows that [`Self::run`] found nearly perfect, by running
+    /// again with the residuals of one of them in place of y.
+    fn reveal_hidden_residuals(&mut self, first: usize, records: &mut [f64]) -> Result<()> {
+        let length = record::length(self.data.features());
+        while let (Some(&start), Some(&last)) = (self.hidden.first(), self.hidden.last()) {
+            self.remeasured = std::mem::take(&mut self.hidden);
+            self.anchor = std::mem::take(&mut self.hidden_slopes);
+            self.run(start, &mut records[(start - first) * length..(last + 1 - first) * length])?;
+        }
+        self.anchor.clear();
+        Ok(())
+    }
+
+    fn note_hidden(&mut self, last: usize) {
+        if self.hidden.is_empty() {
+            let (units, p) = (&self.window.units.columns, self.window.features);
+            let slope = |j: usize| {
+                self.estimate.slopes[j].scaled(units[p] - units[j])
+                    + self.anchor.get(j).copied().unwrap_or(Dd::ZERO)
+            };
+            self.hidden_slopes = (0..p).map(slope).collect();
+        }
+        self.hidden.push(last);
+    }
+
+    fn remeasure_window(&mut self, last: usize, record: &mut [f64]) -> Result<()> {
+        let Ok(position) = self.remeasured.binary_search(&last) else { return Ok(()) };
+        self.system.solve(&self.window)?;
+        self.estimate.read(&self.system);
+        let residual = self.estimate.residuals[0];
+        // The first has its own slopes for an anchor, so it can do no better.
+        if position > 0 && residual.squares_error > Goal::VECTOR.squares * residual.squares {
+            self.note_hidden(last);
+        } else if self.system.sweep.rank == self.window.features {
+            record::write_errors(record, self.standard_errors());
+        }
+        Ok(())
+    }
+
+    /// The standard error of each slope of the solved window, and then of the intercept.
+    #[inline(always)]
+    fn standard_errors(&self) -> impl Fn(usize) -> f64 {
+        let (system, units, p) = (&self.system, &self.window.units.columns, self.window.features);
+        let freedom = self.window.rows - p as u64 - u64::from(system.intercept);
+        let squares = self.estimate.residuals[0].known_squares();
+        let variance = if freedom > 0 { squares / freedom as f64 } else { f64::NAN };
+        move |j| {
+            let inverse =
+                if j < p { system.sweep.columns[j].inverse } else { system.origin_variance };
+            scaled((variance * inverse).sqrt(), units[p] - if j < p { units[j] } else { 0 })
+        }
+    }
+
+    fn fit_window(&mut self, last: usize, span: usize, record: &mut [f64]) -> Result<bool> {
         let (moments, p, intercept) = (&self.window, self.window.features, self.windows.intercept);
         let (rows, parameters) = (moments.rows, p as u64 + u64::from(intercept));
         if span < self.windows.least_span || rows < parameters.max(self.windows.least_rows) {
@@ -141,15 +222,12 @@ impl<'a, T: Real> Roller<'a, T> {
         if !T::WIDE && !estimate.meets(0, Goal::VECTOR, system, moments) {
             return Ok(false);
         }
-        let (slopes, target, columns) =
-            (&estimate.slopes, &estimate.residuals[0], &system.sweep.columns);
+        let (system, estimate) = (&self.system, &self.estimate);
+        let (slopes, target) = (&estimate.slopes, &estimate.residuals[0]);
         let inaccurate = T::WIDE
             && system.inflation() > PROMISED_CONDITION * PROMISED_CONDITION / 10.0
             && (system.relative_error(0, slopes, target.error_variance) > PROMISE
                 || system.sweep.perturbation > DERIVED_PROMISE);
-        let squares = if target.squares > target.resolution { target.squares } else { 0.0 };
-        let variance =
-            if rows > parameters { squares / (rows - parameters) as f64 } else { f64::NAN };
         let offset = if intercept {
             with_simd!(|_| moments.mean[p] - dot(slopes, &moments.mean)).hi
         } else {
@@ -157,14 +235,22 @@ impl<'a, T: Real> Roller<'a, T> {
         };
         let status = if inaccurate { Status::Inaccurate } else { Status::Ok };
         let units = &moments.units.columns;
-        record::write(record, rows, status, 1.0 - squares / columns[p].size, |j| {
-            let (value, inverse, exponent) = if j < p {
-                (slopes[j].hi, columns[j].inverse, units[p] - units[j])
+        let total = moments.squares(p, system.spans_constant(moments));
+        let standard_error = self.standard_errors();
+        record::write(record, rows, status, 1.0 - target.known_squares() / total, move |j| {
+            let value = if j < p {
+                scaled(slopes[j].hi, units[p] - units[j])
             } else {
-                (offset, system.origin_variance, units[p])
+                scaled(offset, units[p])
             };
-            (scaled(value, exponent), scaled((variance * inverse).sqrt(), exponent))
+            (value, standard_error(j))
         });
+        if T::WIDE
+            && rows > parameters
+            && estimate.squares_error(0, system, moments) > Goal::VECTOR.squares
+        {
+            self.note_hidden(last);
+        }
         Ok(true)
     }
 }
@@ -212,6 +298,7 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
                     };
                     Ok(is_done?.then_some(Precision::of::<T>(false)))
                 })?;
+                precise.reveal_hidden_residuals(first, records)?;
             }
             Ok(())
         },

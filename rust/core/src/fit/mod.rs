@@ -8,6 +8,7 @@ mod state;
 pub(crate) mod thresholds;
 mod version1;
 
+pub use crate::solvers::anchoring::summarize;
 pub use coefficients::Coefficients;
 pub use ladder::Precision;
 pub use result::{Accuracy, Fit, Rank, Sample, Solver, Squares};

@@ -78,11 +78,14 @@ pub struct Rank {
     pub independent: usize,
     /// Whether the data determines each slope, and then the intercept.
     pub identified: Vec<bool>,
+    /// Whether there is an intercept, or features that add up to a constant. R² and F then compare
+    /// the fit with the mean, and otherwise with 0.
+    pub spans_constant: bool,
 }
 
 impl Rank {
-    pub(crate) fn full(features: usize) -> Self {
-        Self { independent: features, identified: vec![true; features + 1] }
+    pub(crate) fn full(features: usize, spans_constant: bool) -> Self {
+        Self { independent: features, identified: vec![true; features + 1], spans_constant }
     }
 }
 
@@ -91,10 +94,13 @@ impl Rank {
 pub struct Squares {
     pub residual: f64,
     pub explained: f64,
+    /// A residual sum no larger than this may be only the rounding of the target.
+    pub rounding: f64,
 }
 
 impl Squares {
-    pub(crate) const UNKNOWN: Self = Self { residual: f64::NAN, explained: f64::NAN };
+    pub(crate) const UNKNOWN: Self =
+        Self { residual: f64::NAN, explained: f64::NAN, rounding: 0.0 };
 
     pub(crate) fn total(self) -> f64 {
         self.residual + self.explained
@@ -166,7 +172,7 @@ impl Fit {
     /// A model that only predicts, from a row of slopes and an intercept for each target.
     pub fn from_coefficients(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
         let coefficients = Coefficients::assigned(slopes, intercepts)?;
-        let rank = Rank::full(coefficients.features);
+        let rank = Rank::full(coefficients.features, true);
         let squares = vec![Squares::UNKNOWN; intercepts.len()];
         let accuracy = Accuracy::new(Precision::Float, 0.0);
         Ok(Self::new(
@@ -233,6 +239,11 @@ impl Fit {
     /// The number of fitted parameters.
     pub fn parameters(&self) -> usize {
         self.rank.independent + usize::from(self.coefficients.has_intercept)
+    }
+
+    /// Whether the variances owe their error to the residuals, and not to the features.
+    pub fn hides_residuals(&self) -> bool {
+        self.bread().is_ok_and(|bread| self.accuracy.variance_error > bread.perturbation)
     }
 
     /// Whether the rank is full and the error estimates are within the promise.

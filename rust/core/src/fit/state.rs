@@ -3,15 +3,20 @@
 use super::{Accuracy, Coefficients, Fit, Precision, Rank, Sample, Solver, Squares};
 use crate::inference::covariance::{Bread, Covariance, Robust};
 use crate::moments::Moments;
+use crate::real::Dd;
 use crate::state::State;
-use crate::{Result, require};
+use crate::{Result, memory, require};
 use std::sync::Arc;
 
 const MOST_ROWS: u64 = 1 << 53;
 
 impl Fit {
     /// Everything but the moments, which have a state of their own.
-    pub fn to_state(&self) -> State {
+    pub fn to_state(&self) -> Result<State> {
+        let covariance = self.covariance.as_ref().map_or(0, |own| own.bread.high.len());
+        let meat = self.robust().map_or(0, |own| own.meat.len());
+        let numbers = self.coefficients.slopes.len() + 2 * self.features() + covariance + meat;
+        memory::probe(numbers * size_of::<Dd>())?;
         let mut state = State::default();
         let Self { coefficients, sample, rank, accuracy, .. } = self;
         state.put("solver", [self.solver as u8 as f64]);
@@ -26,6 +31,8 @@ impl Fit {
         state.put("log_weight", [sample.log_weight]);
         state.put("rank", [rank.independent as f64]);
         state.put("identified", rank.identified.iter().map(|&flag| flag.into()));
+        state.put("spans_constant", [rank.spans_constant.into()]);
+        state.put("rounding_squares", self.squares.iter().map(|sums| sums.rounding));
         state.put("residual_freedom", [self.residual_freedom as f64]);
         state.put("squares", self.squares.iter().flat_map(|sums| [sums.residual, sums.explained]));
         state.put("precision", [accuracy.precision as u8 as f64]);
@@ -49,7 +56,7 @@ impl Fit {
                 state.put("robust_f", robust.f_statistics.iter().copied());
             }
         }
-        state
+        Ok(state)
     }
 
     pub fn from_state(state: &State, moments: Option<Arc<Moments>>) -> Result<Self> {
@@ -61,6 +68,7 @@ impl Fit {
             "the moments and the solution differ in their columns"
         );
         let squares = state.any_values("squares", 2 * targets)?.as_chunks().0.iter();
+        let squares = squares.zip(state.any_values("rounding_squares", targets)?);
         let identified = state.values("identified", p + 1)?.iter();
         let fit = Self {
             solver: state.choice("solver", &Solver::ALL)?,
@@ -79,10 +87,15 @@ impl Fit {
             rank: Rank {
                 independent: state.count("rank", p as u64)? as usize,
                 identified: identified.map(|&flag| flag != 0.0).collect(),
+                spans_constant: state.choice("spans_constant", &[false, true])?,
             },
             residual_freedom: state.count("residual_freedom", MOST_ROWS)?,
             squares: squares
-                .map(|&[residual, explained]| Squares { residual, explained })
+                .map(|(&[residual, explained], &rounding)| Squares {
+                    residual,
+                    explained,
+                    rounding,
+                })
                 .collect(),
             accuracy: Accuracy {
                 precision: state.choice("precision", &Precision::ALL)?,

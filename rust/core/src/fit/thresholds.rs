@@ -21,6 +21,11 @@ pub const NOISE_MARGIN: f64 = 30.0;
 /// Residuals whose squares are below this share of the target's are those of an exact fit. That
 /// is a millionth of the target's last digit.
 pub const NEGLIGIBLE_SQUARES: f64 = 1e-44;
+/// Residuals whose squares are below this share are within a few last digits of the target's
+/// spread. A double-double summary cannot measure them, and calls the fit perfect.
+pub const UNRESOLVED_SQUARES: f64 = 1e-29;
+/// Residuals are put down to the target's rounding only below this share of its squares.
+pub const PERFECT_SHARE: f64 = 1e-8;
 /// Each pass gains six digits or more, so a goal that this many do not reach is out of reach.
 pub const MAX_REFINEMENTS: usize = 3;
 

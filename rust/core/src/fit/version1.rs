@@ -1,9 +1,11 @@
 //! Fits as format version 1 and its pickles hold them.
 
 use super::thresholds::PROMISE;
-use super::{Fit, Precision, Solver};
+use super::{Fit, Objective, Precision, Solver};
 use crate::Result;
 use crate::moments::Moments;
+use crate::real::Dd;
+use crate::solvers::system::System;
 use crate::state::State;
 use std::sync::Arc;
 
@@ -38,6 +40,30 @@ impl Fit {
         state.put("row_error", [if is_precise { f64::INFINITY } else { perturbation }]);
         let targets = state.0.get("robust_f").map_or(0, Vec::len);
         state.put("robust_noise", vec![0.0; targets]);
-        Self::from_state(&state, moments)
+        let targets = state.0.get("squares").map_or(0, Vec::len) / 2;
+        state.put("rounding_squares", vec![0.0; targets]);
+        state.put("spans_constant", [state.number("has_intercept")?]);
+        let mut fit = Self::from_state(&state, moments)?;
+        fit.compare_with_mean_if_spanned()?;
+        Ok(fit)
+    }
+
+    /// Without an intercept, version 1 kept the explained squares about 0 whatever the features.
+    fn compare_with_mean_if_spanned(&mut self) -> Result<()> {
+        let Some(moments) = self.moments.as_deref().filter(|_| !self.rank.spans_constant) else {
+            return Ok(());
+        };
+        let objective = Objective::new(false, 0.0, moments.targets());
+        if System::<Dd>::new(moments, &objective)?.spans_constant(moments) {
+            self.rank.spans_constant = true;
+            for (target, squares) in self.squares.iter_mut().enumerate() {
+                squares.explained =
+                    moments.squares(moments.features + target, true) - squares.residual;
+            }
+            if let Some(robust) = self.covariance.as_mut().and_then(|own| own.robust.as_mut()) {
+                robust.f_statistics.fill(f64::NAN);
+            }
+        }
+        Ok(())
     }
 }

@@ -49,6 +49,8 @@ impl<'a, T: Real> Projection<'a, T> {
         );
         let (center, whitened) =
             (&fit.coefficients.center, if whiten { fit.parameters() } else { 0 });
+        // The shift and the lists below grow with the features too.
+        memory::probe(if p > 1 << 16 { 64 * p } else { 0 })?;
         let dependent =
             if whiten && width == p { fit.bread()?.remainder_rows(false)? } else { Vec::new() };
         let mut weights =

@@ -7,7 +7,7 @@ use crate::fit::ladder::{climb, must_climb};
 use crate::fit::thresholds::{DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN};
 use crate::linalg::matmul::matmul;
 use crate::linalg::sweep::Sweep;
-use crate::real::{Dd, Real, dot};
+use crate::real::{Dd, Real, add_multiple, dot};
 use crate::table::{Data, labels};
 use crate::{Result, memory, require, threads};
 use faer::MatRef;
@@ -114,6 +114,9 @@ fn robust<T: Real>(
 
     let leverage_error = fit.bread()?.leverage_error::<T>();
     for (target, products) in meat.products.chunks_exact_mut(q * q).enumerate() {
+        if fit.is_perfect(target) {
+            continue;
+        }
         (0..q).for_each(|i| (0..i).for_each(|j| products[i * q + j] = products[j * q + i]));
         let stored = robust.meat[target * q * q..].iter_mut().zip(&*products);
         stored.for_each(|(stored, product)| *stored = product.to_dd());
@@ -198,9 +201,22 @@ fn wald<T: Real>(
         column.tolerance = NOISE_MARGIN * column.noise + noise;
     }
     sweep.run(rank)?;
-    let with_target = fit.summary()?.with_target(target, fit.coefficients.has_intercept);
-    let effect = |row| T::from_dd(with_simd!(|_| dot(row, &with_target)));
-    let mut effects: Vec<T> = whitening.chunks_exact(fit.features()).map(effect).collect();
-    let is_sound = sweep.rank == rank && sweep.perturbation <= DERIVED_PROMISE;
-    Ok(is_sound.then(|| sweep.inverse_form(&mut effects) / rank as f64))
+    if sweep.rank < rank || sweep.perturbation > DERIVED_PROMISE {
+        return Ok(None);
+    }
+    let whitened = |vector: &[Dd]| -> Vec<T> {
+        let coordinate = |row| T::from_dd(with_simd!(|_| dot(row, vector)));
+        whitening.chunks_exact(fit.features()).map(coordinate).collect()
+    };
+    let moments = fit.summary()?;
+    let mut effects = whitened(&moments.with_target(target, fit.rank.spans_constant));
+    if fit.rank.spans_constant && !fit.coefficients.has_intercept {
+        // The constant among the features is not tested, so the effects are free to move along it.
+        let constant = whitened(&moments.mean);
+        let mut image = constant.clone();
+        sweep.solve(&mut image);
+        let along = dot(&image, &effects) / dot(&image, &constant);
+        add_multiple(&mut effects, -along, &constant);
+    }
+    Ok(Some(sweep.inverse_form(&mut effects) / fit.model_freedom() as f64))
 }

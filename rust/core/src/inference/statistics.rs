@@ -1,7 +1,7 @@
 //! The statistics of a fit that need no rows.
 
 use super::covariance::{Bread, Robust};
-use crate::fit::{Fit, Squares};
+use crate::fit::Fit;
 use crate::linalg::eigen;
 use crate::linalg::matmul::times_transpose;
 use crate::moments::Moments;
@@ -31,15 +31,19 @@ impl Fit {
         }
     }
 
-    /// The residual variance that rounding a perfect fit's target to `f64` could give.
-    pub(crate) fn rounding_variance(&self, _target: usize) -> f64 {
-        0.0
+    /// The residual variance that rounding the target of a perfect fit could give.
+    pub(crate) fn rounding_variance(&self, target: usize) -> f64 {
+        self.squares[target].rounding / self.sample.rows as f64
+    }
+
+    /// Whether the residuals are 0 or only rounding, so that they can support no test.
+    pub fn is_perfect(&self, target: usize) -> bool {
+        self.squares[target].residual <= self.squares[target].rounding
     }
 
     /// The residual variance, or NaN if it is 0 or only rounding.
     pub(crate) fn testable_variance(&self, target: usize) -> f64 {
-        let variance = self.residual_variance(target);
-        if variance > self.rounding_variance(target) { variance } else { f64::NAN }
+        if self.is_perfect(target) { f64::NAN } else { self.residual_variance(target) }
     }
 
     pub fn residual_sd(&self, target: usize) -> f64 {
@@ -66,20 +70,20 @@ impl Fit {
         self.squares[target].explained / self.squares[target].total()
     }
 
-    /// R² and the F statistic. Without an intercept they compare the fit with 0, unless the features
-    /// span a constant: `centered` then compares it with the mean.
-    pub fn comparison(&self, target: usize, centered: bool) -> (f64, f64) {
-        let Squares { residual, explained } = self.squares[target];
-        let (variance, rank) = (self.residual_variance(target), self.rank.independent);
-        let moments =
-            self.moments.as_ref().filter(|_| centered && !self.coefficients.has_intercept);
-        match (moments, self.robust()) {
-            (None, None) => (self.r2(target), explained / rank as f64 / variance),
-            (None, Some(robust)) => (self.r2(target), robust.f_statistics[target]),
-            (Some(moments), robust) => {
-                let total = moments.squares(self.features() + target, true);
-                let f = (total - residual) / (rank as f64 - 1.0) / variance;
-                (1.0 - residual / total, if robust.is_some() || rank < 2 { f64::NAN } else { f })
+    /// The number of restrictions that the F statistic tests: all parameters but a constant.
+    pub fn model_freedom(&self) -> usize {
+        self.parameters().saturating_sub(self.rank.spans_constant.into())
+    }
+
+    pub fn f_statistic(&self, target: usize) -> f64 {
+        match (&self.covariance, self.robust()) {
+            _ if self.model_freedom() == 0 || self.is_perfect(target) => f64::NAN,
+            (None, _) => f64::NAN,
+            (_, Some(robust)) => robust.f_statistics[target],
+            _ => {
+                self.squares[target].explained
+                    / self.model_freedom() as f64
+                    / self.residual_variance(target)
             }
         }
     }

@@ -12,10 +12,14 @@
 use super::equilibrated::Scaled;
 use super::matmul::matmul;
 use super::refinement::Refinement;
-use crate::real::all_finite;
+use crate::real::{all_finite, scattered};
 use crate::table::Dense;
-use crate::{Error, Result, memory, require};
-use faer::MatRef;
+use crate::{Error, Result, memory, require, threads};
+use faer::linalg::solvers::DenseSolveCore;
+use faer::{Mat, MatRef};
+
+/// Entries at most double at each step, which up to this size costs an inverse no more than a digit.
+const LITTLE_GROWTH: usize = 5;
 
 pub(super) fn check_finite(argument: &'static str, matrix: Dense) -> Result<()> {
     for row in 0..matrix.rows() {
@@ -62,7 +66,7 @@ pub fn solve(a: Dense, b: Dense, x: &mut [f64]) -> Result<()> {
     let mut inverse = memory::zeros(n * n)?;
     let mut scaled = Scaled::inverted_with_care(a.transposed(), &mut inverse)
         .map_err(|error| blame(a, error))?;
-    scaled.write_inverse(true, &mut inverse)?;
+    write_checked_inverse(a, &mut scaled, &mut inverse)?;
     refinement.run(scaled.scales.column(1), scaled.scales.column(0), |sides, scratch| {
         let columns =
             MatRef::from_row_major_slice_with_stride(sides.values(), count, n, sides.pitch());
@@ -86,8 +90,42 @@ pub fn invert(a: Dense, out: &mut [f64]) -> Result<()> {
         Some(scaled) => scaled,
         None => Scaled::inverted_with_care(a.transposed(), out).map_err(|error| blame(a, error))?,
     };
-    scaled.write_inverse(true, out)?;
+    write_checked_inverse(a, &mut scaled, out)?;
     check_range(out)
+}
+
+/// Writes the inverse that `scaled` holds for the transpose of `a`, unless its residual is large.
+/// Partial pivoting lets the entries of a few matrices grow without bound; full pivoting does not.
+fn write_checked_inverse(a: Dense, scaled: &mut Scaled, out: &mut [f64]) -> Result<()> {
+    scaled.write_inverse(true, out)?;
+    let n = a.rows();
+    let (rows, columns) = (scaled.scales.column(1), scaled.scales.column(0));
+    if n <= LITTLE_GROWTH || has_small_residual(a, out, rows, columns)? {
+        return Ok(());
+    }
+    memory::probe(4 * n * n * size_of::<f64>())?;
+    let matrix = Mat::from_fn(n, n, |i, j| a.get(i, j) * rows[i] * columns[j]);
+    let inverse = threads::abandonable(move || matrix.full_piv_lu().inverse())?;
+    for (at, out) in out.iter_mut().enumerate() {
+        *out = inverse[(at / n, at % n)] * columns[at / n] * rows[at % n];
+    }
+    Ok(())
+}
+
+/// Whether `a · inverse` leaves one scattered vector as it is, but for rounding.
+fn has_small_residual(a: Dense, inverse: &[f64], rows: &[f64], columns: &[f64]) -> Result<bool> {
+    let n = a.rows();
+    let a = a.as_faer::<f64>().ok_or_else(|| Error::Invalid("a must hold float64".into()))?;
+    let mut vectors = memory::zeros::<f64>(3 * n)?;
+    let (side, rest) = vectors.split_at_mut(n);
+    let (solution, image) = rest.split_at_mut(n);
+    side.iter_mut().enumerate().for_each(|(i, own)| *own = scattered(i) / rows[i]);
+    let column = |values| MatRef::from_row_major_slice(values, n, 1);
+    matmul(MatRef::from_row_major_slice(inverse, n, n), column(side), solution)?;
+    matmul(a, column(solution), image)?;
+    let residual: f64 = (0..n).map(|i| ((image[i] - side[i]) * rows[i]).abs()).sum();
+    let size: f64 = (0..n).map(|j| (solution[j] / columns[j]).abs()).sum();
+    Ok(residual <= 4.0 * n as f64 * f64::EPSILON * size)
 }
 
 #[cfg(test)]

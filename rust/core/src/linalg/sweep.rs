@@ -8,7 +8,7 @@
 //! A column whose `dₖ` is within the tolerance is dependent. It is passed over, and `dₖ` is 0.
 
 use super::combine::combine;
-use crate::real::{PerColumn, Real, add_multiple, dot};
+use crate::real::{Dd, PerColumn, Real, add_multiple, dot, scattered};
 use crate::table::Tile;
 use crate::{Result, memory, threads};
 
@@ -207,7 +207,7 @@ impl<T: Real> Sweep<T> {
                         (&hi[skip..run.rows()], if T::WIDE { &lo[skip..run.rows()] } else { lo });
                     with_simd!(|_| for j in 0..row.len() {
                         let lo = if T::WIDE { lo[j] } else { 0.0 };
-                        row[j] = row[j] - T::from_dd(crate::real::Dd { hi: hi[j], lo });
+                        row[j] = row[j] - T::from_dd(Dd { hi: hi[j], lo });
                     });
                 }
             }
@@ -246,11 +246,10 @@ impl<T: Real> Sweep<T> {
     /// The largest eigenvalue of `diag(noise) · A⁻¹`, roughly, by power iteration.
     fn largest_noise_ratio(&self) -> f64 {
         let columns = &self.columns[..self.size];
-        let scatter = |j: usize| (j as f64 * 0.754_877_666).fract() - 0.45;
         let mut vector: Vec<f64> = columns
             .iter()
             .enumerate()
-            .map(|(j, c)| (c.noise * c.inverse).sqrt() * scatter(j))
+            .map(|(j, c)| (c.noise * c.inverse).sqrt() * scattered(j))
             .collect();
         let norm = |vector: &[f64]| dot(vector, vector).sqrt();
         let mut ratio = norm(&vector);
@@ -294,6 +293,13 @@ impl<T: Real> Sweep<T> {
         self.solve_leading(v, self.size);
     }
 
+    /// As [`Self::solve`], to and from double-double.
+    pub fn solved(&self, side: &[Dd]) -> Vec<Dd> {
+        let mut values: Vec<T> = side.iter().map(|&value| T::from_dd(value)).collect();
+        self.solve(&mut values);
+        values.iter().map(|value| value.to_dd()).collect()
+    }
+
     /// As [`Self::solve`], for the system of the first `count` columns alone. The rest get 0.
     pub fn solve_leading(&self, v: &mut [T], count: usize) {
         with_simd!(|_| {
@@ -312,7 +318,6 @@ impl<T: Real> Sweep<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::real::Dd;
 
     /// `A[i][j] = min(i, j) + 1` has determinant 1 and a tridiagonal inverse of small integers.
     fn solves_exactly<T: Real>(size: usize) {

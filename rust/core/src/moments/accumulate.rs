@@ -31,7 +31,7 @@ impl Sink<Dd> for Block<'_> {
 
 impl Moments {
     pub(super) fn for_data(data: &Data, units: &Units) -> Result<Self> {
-        Self::empty(data.x.rounding(), data.targets(), units.clone())
+        Self::empty(data.rounding(), data.targets(), units.clone())
     }
 
     /// Takes in rows in double-double, each tile about its own means.
@@ -133,7 +133,7 @@ impl Moments {
         Ok(moments)
     }
 
-    /// Notes the features of the summarised rows that hold only whole numbers.
+    /// Notes the columns of the summarised rows that hold only whole numbers.
     pub(crate) fn find_exact_columns(&mut self, data: &Data) -> Result<()> {
         self.rounding = scan::rounding(data)?;
         Ok(())

@@ -38,16 +38,7 @@ impl Moments {
         slopes: &[Dd],
         centered: bool,
     ) -> (Vec<Dd>, Dd) {
-        self.remainder_products(self.features + target, slopes, centered)
-    }
-
-    /// As [`Self::residual_products`], with any column of `[X y]` in the place of `y`.
-    pub(crate) fn remainder_products(
-        &self,
-        column: usize,
-        slopes: &[Dd],
-        centered: bool,
-    ) -> (Vec<Dd>, Dd) {
+        let column = self.features + target;
         let with_column = self.with_column(column, centered);
         let mut with_residual = self.times(slopes, centered);
         with_residual
@@ -58,24 +49,6 @@ impl Moments {
             - dot(slopes, &with_column)
             - dot(slopes, &with_residual);
         (with_residual, squares)
-    }
-
-    /// Rewrites a target's products to agree with a least-squares fit that was refined from the
-    /// rows. Sums in `f64` cannot show tiny residuals, but rows merged after this build on them.
-    /// `mean` is the target's as refined, if the fit has an intercept.
-    pub(crate) fn anchor(&mut self, target: usize, slopes: &[Dd], squares: f64, mean: Option<Dd>) {
-        let column = self.features + target;
-        self.mean[column] = mean.unwrap_or(self.mean[column]);
-        let bias = if mean.is_some() { Dd::ZERO } else { self.mean_residual(target, slopes) };
-        let mut squares = Dd::from(squares) - self.weight * bias * bias;
-        for (j, fitted) in self.times(slopes, true).into_iter().enumerate() {
-            let with_residual = -(self.weight * bias * self.mean[j]);
-            self.cross[j * self.width + column] = fitted + with_residual;
-            squares = squares.add_product(slopes[j], fitted + with_residual.scaled(1));
-        }
-        let at = self.place(column, column);
-        self.cross[at] = squares;
-        self.noise[column] = 0.0;
     }
 
     /// The mean of `y − Xβ`.

@@ -9,13 +9,14 @@
 //! use plumbfit_core::table::{Data, Dense, Table};
 //!
 //! let x = Table::from(Dense::from_rows(&[1.0, 2.0, 6.0], 1));
-//! let mut moments = Moments::from_data(&Data::new(&x, &x, None)?)?;
-//! moments.merge(&moments.clone())?;
+//! let half = Moments::from_data(&Data::new(&x, &x, None)?)?;
+//! let moments = half.merged(&half)?;
 //! assert_eq!((moments.rows(), moments.means()), (6, vec![3.0, 3.0]));
 //! # Ok::<(), plumbfit_core::Error>(())
 //! ```
 
 mod accumulate;
+mod anchor;
 mod complements;
 mod float;
 mod levels;
@@ -26,6 +27,7 @@ pub(crate) mod residual;
 mod sparse;
 mod state;
 
+pub(crate) use anchor::Anchor;
 pub(crate) use complements::each_complement;
 
 use crate::fit::thresholds::INPUT_ROUNDINGS;
@@ -58,13 +60,15 @@ pub struct Moments<T = Dd> {
     pub(crate) noise: Vec<f64>,
     /// The longest chain of additions behind an entry.
     pub(crate) depth: u64,
-    /// The relative rounding of each feature's input type, or 0 if its values are exact.
+    /// The relative rounding of each column's input type, or 0 if its values are exact.
     pub(crate) rounding: Vec<f64>,
+    /// Nothing, or for each target its anchor if it has one.
+    anchors: Vec<Option<Anchor>>,
 }
 
 impl<T: Real> Moments<T> {
     pub(crate) fn empty(rounding: Vec<f64>, targets: usize, units: Units) -> Result<Self> {
-        let (features, width) = (rounding.len(), rounding.len() + targets);
+        let (features, width) = (rounding.len() - targets, rounding.len());
         memory::check_matrix::<Dd>(features, width)?;
         Ok(Self {
             features,
@@ -78,6 +82,7 @@ impl<T: Real> Moments<T> {
             noise: memory::zeros(width)?,
             depth: 0,
             rounding,
+            anchors: Vec::new(),
         })
     }
 
@@ -189,7 +194,7 @@ impl<T: Real> Moments<T> {
         self.cross.copy_from_slice(&other.cross);
     }
 
-    /// A copy at any precision.
+    /// A copy at any precision, without the anchors.
     pub fn converted<U: Real>(&self) -> Result<Moments<U>> {
         let mut copy = Moments::empty(self.rounding.clone(), self.targets(), self.units.clone())?;
         with_simd!(|_| copy.add(self));
@@ -277,12 +282,13 @@ impl<T: Real> Moments<T> {
     }
 
     /// Takes in the rows of another summary of the same columns.
-    pub fn merge<U: Real>(&mut self, other: &Moments<U>) -> Result<()> {
+    pub(crate) fn merge<U: Real>(&mut self, other: &Moments<U>) -> Result<()> {
         let (own, theirs) = ((self.features, self.targets()), (other.features, other.targets()));
         require!(
             own == theirs,
             "cannot merge moments of {own:?} and {theirs:?} features and targets"
         );
+        self.anchors.clear();
         if self.units == other.units {
             with_simd!(|_| self.add(other));
         } else {
@@ -343,5 +349,18 @@ impl<T: Real> Moments<T> {
             }
         }
         self.units = units.clone();
+        self.anchors.clear();
+    }
+}
+
+impl Moments {
+    /// The summary of this one's rows and another's.
+    pub fn merged(&self, other: &Self) -> Result<Self> {
+        let mut merged = self.converted()?;
+        merged.merge(other)?;
+        if self.units == other.units && merged.rows > 0 {
+            merged.anchors = self.merged_anchors(other);
+        }
+        Ok(merged)
     }
 }

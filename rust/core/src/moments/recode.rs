@@ -25,7 +25,7 @@ impl Moments {
         let rounding = |parts: &[(usize, f64)]| {
             parts.iter().map(|&(j, _)| self.rounding[j]).fold(0.0, f64::max)
         };
-        let rounding = terms.iter().map(|(_, parts)| rounding(parts)).collect();
+        let rounding = terms.iter().chain(&targets).map(|(_, parts)| rounding(parts)).collect();
         let mut new = Self::empty(rounding, targets.len(), Units { columns, ..self.units })?;
         (new.rows, new.weight, new.log_weight, new.depth) =
             (self.rows, self.weight, self.log_weight, self.depth + 1);

@@ -6,10 +6,10 @@
 //! Categories and sparse entries are looked up, and never made dense.
 
 use super::accumulate::task_rows;
-use super::{Moments, roundoff};
+use super::{Anchor, Moments, roundoff};
 use crate::linalg::compensated::{self, LaneSums, Term};
 use crate::linalg::gram::lanes;
-use crate::real::{Dd, Real, dot, scaled};
+use crate::real::{Dd, Real, add_multiple, dot, scaled};
 use crate::simd::lane_dot;
 use crate::table::levels::Category;
 use crate::table::{Data, Reader, Rows, Sparse, Table, Tile};
@@ -476,7 +476,7 @@ pub fn measure<T: Real>(
     Ok(sums.chunks_exact(p + 2).enumerate().map(residuals_of).collect())
 }
 
-/// As [`measure`], from the summary alone, whose own sums it takes to be exact.
+/// As [`measure`], from the summary alone, and so no better than its own sums.
 pub fn infer(
     moments: &Moments,
     regressions: &[Regression],
@@ -487,18 +487,29 @@ pub fn infer(
 }
 
 fn inferred(moments: &Moments, regression: &Regression, centered: bool) -> Residuals {
-    let roundoff = roundoff::<Dd, Dd>(moments.features, moments.depth);
     let Regression { column, slopes, .. } = *regression;
-    let (with_features, squares) = moments.remainder_products(column, slopes, centered);
-    let noise = |j: usize| roundoff * moments.squares(j, centered);
-    let squares_error = noise(column)
-        + slopes.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi).sum::<f64>();
+    let Anchor { mean, mut with_features, mut squares, mut squares_error, .. } =
+        moments.residuals_at(column, slopes);
+    let roundoff = roundoff::<Dd, Dd>(moments.features, moments.depth);
+    let relative_noise = (0..moments.features)
+        .filter(|&j| moments.noise[j] > 0.0)
+        .fold(roundoff, |most, j| most.max(moments.noise[j] / moments.squares(j, true)));
+    let terms = slopes.iter().zip(&moments.mean).map(|(slope, mean)| (slope.hi * mean.hi).abs());
+    let residual_error = roundoff * moments.weight.hi.sqrt() * terms.sum::<f64>();
+    if !centered {
+        let sum = moments.weight * mean;
+        add_multiple(&mut with_features, sum, &moments.mean);
+        squares = squares.add_product(sum, mean);
+    }
+    let norm = squares.hi.abs().sqrt();
+    let product_error = (relative_noise * squares_error).sqrt() + roundoff * norm;
+    squares_error += residual_error * (2.0 * norm + residual_error);
     Residuals {
         with_features,
         squares,
-        column_mean: moments.mean[column],
-        product_error: (roundoff * squares_error).sqrt(),
-        residual_error: 0.0,
+        column_mean: mean + dot(slopes, &moments.mean),
+        product_error,
+        residual_error,
         squares_error,
     }
 }

@@ -95,7 +95,9 @@ impl<'a> Source<'a> {
                 sums[i] = sums[i] + weighted;
                 let products = &mut part.cross[places];
                 for &(j, other) in &row[a..if i < features { row.len() } else { a + 1 }] {
-                    products[j - i] = products[j - i].add_product(weighted, other);
+                    // Columns are in order, unless another thread has changed them.
+                    let product = &mut products[j.saturating_sub(i)];
+                    *product = product.add_product(weighted, other);
                 }
             });
         })?;

@@ -1,6 +1,6 @@
 //! [`Moments`] as named lists of numbers. `docs/file-format.md` describes the fields.
 
-use super::Moments;
+use super::{Anchor, Moments};
 use crate::real::Dd;
 use crate::state::State;
 use crate::{Result, memory};
@@ -16,19 +16,36 @@ impl Moments {
         state.put("depth", [self.depth as f64]);
         state.put("log_weight", [self.log_weight]);
         state.put("noise", self.noise.iter().copied());
-        state.put("rounding", self.rounding.iter().copied());
+        state.put("rounding", self.rounding[..self.features].iter().copied());
+        state.put("target_rounding", self.rounding[self.features..].iter().copied());
         state.put_units(&self.units);
         state.put_wide("weight", &[self.weight]);
         state.put_wide("mean", &self.mean);
         state.put_wide("cross", &packed);
+        if !self.anchors.is_empty() {
+            state.put("anchored", self.anchors.iter().map(|own| own.is_some().into()));
+            let mut values = Vec::new();
+            for anchor in self.anchors.iter().flatten() {
+                values.extend(anchor.slopes.iter().chain(&anchor.with_features));
+                values.extend([anchor.mean, anchor.squares, anchor.squares_error.into()]);
+            }
+            state.put_wide("anchors", &values);
+        }
         Ok(state)
     }
 
     pub fn from_state(state: &State) -> Result<Self> {
         let features = state.count("features", u32::MAX.into())? as usize;
         let targets = state.count("targets", u32::MAX.into())? as usize;
-        let (width, rounding) = (features + targets, state.values("rounding", features)?.to_vec());
-        let mut moments = Self::empty(rounding, targets, state.units(width)?)?;
+        let width = features + targets;
+        let mut rounding = state.values("rounding", features)?.to_vec();
+        let units = state.units(width)?;
+        // Format version 1 has no types for its targets.
+        if state.has("target_rounding") {
+            rounding.extend(state.values("target_rounding", targets)?);
+        }
+        rounding.resize(width, f64::EPSILON);
+        let mut moments = Self::empty(rounding, targets, units)?;
         moments.rows = state.count("rows", 1 << 53)?;
         moments.depth = state.count("depth", 1 << 53)?;
         moments.log_weight = state.number("log_weight")?;
@@ -42,6 +59,23 @@ impl Moments {
             let (values, after) = rest.split_at(row.len());
             moments.cross[row].copy_from_slice(values);
             rest = after;
+        }
+        if state.has("anchored") {
+            let flags = state.values("anchored", targets)?;
+            let anchored = || (0..targets).filter(|&target| flags[target] != 0.0);
+            let values = state.wide("anchors", anchored().count() * (2 * features + 3))?;
+            for (target, values) in anchored().zip(values.chunks_exact(2 * features + 3)) {
+                let (slopes, rest) = values.split_at(features);
+                let (with_features, rest) = rest.split_at(features);
+                let anchor = Anchor {
+                    slopes: slopes.to_vec(),
+                    with_features: with_features.to_vec(),
+                    mean: rest[0],
+                    squares: rest[1],
+                    squares_error: rest[2].hi,
+                };
+                moments.set_anchor(features + target, anchor);
+            }
         }
         Ok(moments)
     }

@@ -4,6 +4,7 @@
 //! roots of the weights a null vector, so a multiple of their outer product is added. That changes
 //! no solution, since the centred `y` has no part along them.
 
+use super::large_columns::{LargeColumns, LargeSystem, magnitudes};
 use super::system::{Goal, least_exponent};
 use crate::fit::ladder::{climb, must_climb};
 use crate::fit::thresholds::{DERIVED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN};
@@ -15,7 +16,7 @@ use crate::linalg::null_space::{Dependency, NullSpace};
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
 use crate::real::{Dd, Real, dot, scaled};
-use crate::table::{Data, Reader, Rows, Table, Tile, Transposed, Units, scan};
+use crate::table::{Data, Dense, Reader, Rows, Table, Tile, Transposed, Units};
 use crate::{Error, Result, memory, threads};
 use std::sync::Arc;
 
@@ -41,7 +42,7 @@ fn with_problem<R>(
     check_present(data.rows.len() as u64)?;
     memory::check_matrix::<Dd>(data.rows.len(), data.rows.len())?;
     let targets = Targets::new(&data, intercept)?;
-    let rounding = data.x.rounding().into_iter().fold(0.0, f64::max);
+    let rounding = data.x.coarsest_rounding();
     let transposed = Transposed::new(&data)?;
     solve(&Problem {
         transposed: &transposed.table()?,
@@ -97,6 +98,8 @@ struct Kernel {
     lift: f64,
     exponent: i32,
     weight_exponent: i32,
+    /// The columns that the products leave out.
+    large: LargeColumns,
 }
 
 impl Kernel {
@@ -104,17 +107,20 @@ impl Kernel {
     fn new<T: Real>(problem: &Problem, alpha: f64) -> Result<Self> {
         let Problem { transposed, targets, .. } = problem;
         let (none, n) = (Table::new(transposed.rows()), transposed.columns());
-        let mut moments =
-            Moments::summed_in::<T>(&Data::new(transposed, &none, None)?).map_err(|error| {
-                match error {
-                    Error::NotFinite { argument, row, column, value } => Error::NotFinite {
-                        argument,
-                        row: problem.rows.get(column),
-                        column: row,
-                        value,
-                    },
-                    other => other,
+        let shares = problem.intercept.then_some(targets.shares.as_slice());
+        let large = if T::WIDE {
+            LargeColumns::find(transposed, &targets.roots, shares)?
+        } else {
+            LargeColumns::default()
+        };
+        let mask = large.mask(transposed.rows())?;
+        let mask = mask.as_deref().map(|weights| Table::from(Dense::from_rows(weights, 1)));
+        let mut moments = Moments::summed_in::<T>(&Data::new(transposed, &none, mask.as_ref())?)
+            .map_err(|error| match error {
+                Error::NotFinite { argument, row, column, value } => {
+                    Error::NotFinite { argument, row: problem.rows.get(column), column: row, value }
                 }
+                other => other,
             })?;
         let weight_exponent = targets.moments.units.weight;
         let largest = (0..n).map(|i| moments.exponent(i)).max().flatten().unwrap_or(0);
@@ -159,6 +165,7 @@ impl Kernel {
             lift: lift * targets.moments.weight.hi,
             exponent,
             weight_exponent,
+            large,
         })
     }
 
@@ -195,12 +202,6 @@ fn is_well_conditioned<T: Real>(sweep: &Sweep<T>) -> bool {
     sweep.rank == sweep.size && sweep.perturbation <= Goal::VECTOR.relative
 }
 
-fn solved<T: Real>(sweep: &Sweep<T>, side: &[Dd]) -> Vec<Dd> {
-    let mut dual: Vec<T> = side.iter().map(|&value| T::from_dd(value)).collect();
-    sweep.solve(&mut dual);
-    dual.iter().map(|value| value.to_dd()).collect()
-}
-
 /// The minimum-norm or ridge fit. `moments` is the p×p summary for it to keep, if any.
 pub fn fit(data: &Data, objectives: &[Objective], moments: Option<Arc<Moments>>) -> Result<Fit> {
     with_problem(data, objectives[0].intercept, |problem| {
@@ -220,6 +221,9 @@ struct DualSolution {
     rank: usize,
     error: f64,
     squares: Vec<Squares>,
+    spans_constant: bool,
+    /// For each target, the slopes of the kernel's large columns.
+    large_slopes: Vec<Vec<Dd>>,
 }
 
 /// A fit for each objective, from one pass for the rows' products and one for the slopes.
@@ -236,13 +240,15 @@ fn attempt<T: Real>(
         if must_climb::<T>(is_well_conditioned(&sweep)) {
             return Ok(None);
         }
-        solutions.push(solve(problem, objective, &sweep, &mut combinations)?);
+        solutions.push(solve(problem, &kernel, objective, &sweep, &mut combinations)?);
     }
     let Problem { transposed, targets, intercept, .. } = problem;
     combinations
         .extend(targets.shares.iter().map(|&share| if *intercept { share } else { Dd::ZERO }));
     let (p, count) = (transposed.rows(), combinations.len() / transposed.columns());
     let combined = combine_rows(transposed, kernel.exponent, &combinations)?;
+    // Each fit has several lists with an entry for each feature, and stacking them copies those.
+    memory::probe(p * (48 * objectives.len() + 2 * size_of::<Dd>() * count))?;
     let column = |c: usize| combined.iter().skip(c).step_by(count).copied();
     let mut columns = 0..count;
     let mut fits = Vec::new();
@@ -252,15 +258,25 @@ fn attempt<T: Real>(
         let mean = |&t: &usize| if *intercept { targets.moments.mean[t] } else { Dd::ZERO };
         let mut units = targets.moments.units.select(objective.targets.iter().copied());
         units.columns.insert_many(0, std::iter::repeat_n(kernel.exponent, p));
-        let center = column(count - 1).chain(objective.targets.iter().map(mean)).collect();
+        let mut center: Vec<Dd> =
+            column(count - 1).chain(objective.targets.iter().map(mean)).collect();
+        for (k, &j) in kernel.large.features.iter().enumerate() {
+            (units.columns[j], center[j]) = (kernel.large.exponents[k], kernel.large.means[k]);
+            let targets = slopes.chunks_exact_mut(p).zip(&solution.large_slopes);
+            targets.for_each(|(slopes, large)| slopes[j] = large[k]);
+        }
         let coefficients =
             Coefficients { features: p, has_intercept: *intercept, units, center, slopes };
         coefficients.check_range(|_| 1.0)?;
         let rank = if objective.alpha > 0.0 {
-            Rank::full(p)
+            Rank::full(p, *intercept)
         } else {
             let independent = solution.rank.saturating_sub((*intercept).into());
-            Rank { independent, identified: vec![false; p + 1] }
+            Rank {
+                independent,
+                identified: vec![false; p + 1],
+                spans_constant: solution.spans_constant,
+            }
         };
         let error =
             solution.error * intercept_magnification(&coefficients, &solution.squares, targets);
@@ -298,6 +314,7 @@ fn intercept_magnification(model: &Coefficients, squares: &[Squares], targets: &
 /// Adds to `combinations` the factor on each row of X in each target's slopes.
 fn solve<T: Real>(
     problem: &Problem,
+    kernel: &Kernel,
     objective: &Objective,
     sweep: &Sweep<T>,
     combinations: &mut Vec<Dd>,
@@ -305,49 +322,46 @@ fn solve<T: Real>(
     let (n, targets) = (sweep.size, &problem.targets);
     let null_space = || NullSpace::new(sweep, Dependency::all_in(sweep)?, &vec![0; n]);
     let null_space = (sweep.rank < n).then(null_space).transpose()?;
-    let mut squares = Vec::new();
-    for column in objective.targets.iter().map(|&target| &targets.columns[target]) {
-        // What of y lies in the null space cannot be fitted, and is the residual.
-        let mut fitted = column.clone();
+    // What of a column lies in the null space cannot be fitted, and is the residual.
+    let split = |column: &[Dd]| {
+        let mut fitted = column.to_vec();
         null_space.iter().for_each(|null_space| null_space.minimize_norm(&mut fitted));
         let residual: Vec<Dd> =
             column.iter().zip(&fitted).map(|(&whole, &part)| whole - part).collect();
-        squares.push(Squares {
-            residual: dot(&residual, &residual).hi,
-            explained: dot(&fitted, &fitted).hi,
-        });
-        let dual = solved(sweep, &fitted);
+        (fitted, dot(&residual, &residual).hi)
+    };
+    let is_spanned = |column: &[Dd]| split(column).1 <= f64::EPSILON * dot(column, column).hi;
+    let spans_constant = problem.intercept || objective.alpha == 0.0 && is_spanned(&targets.roots);
+    let large = kernel.large.eliminate(sweep, kernel.exponent)?;
+    let (mut squares, mut large_slopes) = (Vec::new(), Vec::new());
+    for &target in &objective.targets {
+        let (fitted, residual) = split(&targets.columns[target]);
+        let explained = targets.moments.squares(target, spans_constant) - residual;
+        squares.push(Squares { residual, explained, rounding: 0.0 });
+        let mut dual = sweep.solved(&fitted);
+        large_slopes.push(large.take_from(&fitted, &mut dual));
         let sum = if problem.intercept { dot(&dual, &targets.roots) } else { Dd::ZERO };
         combinations.extend((0..n).map(|i| dual[i] * targets.roots[i] - sum * targets.shares[i]));
     }
     // Unlike the p×p form, this one depends on the units: a huge column can drown the others, and
     // make rows look dependent. With a penalty no row should.
-    let is_drowned = sweep.rank < n && (objective.alpha > 0.0 || has_unlike_units(problem)?);
-    let error = if is_drowned { f64::INFINITY } else { sweep.perturbation };
-    Ok(DualSolution { rank: sweep.rank, error, squares })
+    let is_drowned = sweep.rank < n
+        && (objective.alpha > 0.0
+            || !kernel.large.columns().all(is_spanned)
+            || has_unlike_units(problem, &kernel.large)?);
+    let error =
+        if is_drowned { f64::INFINITY } else { sweep.perturbation.max(large.perturbation()) };
+    Ok(DualSolution { rank: sweep.rank, error, squares, spans_constant, large_slopes })
 }
 
-/// Whether the largest values of two features differ by more than the input's precision can spare.
-fn has_unlike_units(problem: &Problem) -> Result<bool> {
-    let transposed = problem.transposed;
-    let (mut least, mut most) = (f64::INFINITY, 0.0_f64);
-    scan::each_tile(
-        &Data::new(transposed, &Table::new(transposed.rows()), None)?,
-        |rows, reader| {
-            let mut sizes = vec![0.0_f64; rows.len()];
-            for c in 0..transposed.columns() {
-                sizes
-                    .iter_mut()
-                    .zip(reader.tile.column(c))
-                    .for_each(|(size, value)| *size = size.max(value.abs()));
-            }
-            for size in sizes.into_iter().filter(|&size| size > 0.0) {
-                (least, most) = (least.min(size), most.max(size));
-            }
-            Ok(())
-        },
-    )?;
-    Ok(most * problem.rounding.max(f64::EPSILON).sqrt() > least)
+/// Whether the largest values of two features that are not `large` differ by more than the input's
+/// precision can spare.
+fn has_unlike_units(problem: &Problem, large: &LargeColumns) -> Result<bool> {
+    let mut sizes = magnitudes(problem.transposed)?;
+    large.features.iter().for_each(|&j| sizes[j] = 0.0);
+    sizes.retain(|&size| size > 0.0);
+    let least = sizes.iter().copied().fold(f64::INFINITY, f64::min);
+    Ok(sizes.iter().any(|size| size * problem.rounding.max(f64::EPSILON).sqrt() > least))
 }
 
 /// For each feature, its values combined by each row of `combinations`.
@@ -407,8 +421,13 @@ pub fn ridge_errors(
                 let eigenvalue = intercept.then_some(kernel.lift + kernel.penalty(alpha));
                 *errors = climb!(Precision::Float, |T| {
                     let sweep = kernel.eliminate::<T>(alpha)?;
-                    let suffices = !must_climb::<T>(is_well_conditioned(&sweep));
-                    Ok(suffices.then(|| left_out_errors(&sweep, &problem.targets, eigenvalue)))
+                    if must_climb::<T>(
+                        is_well_conditioned(&sweep) && kernel.large.features.is_empty(),
+                    ) {
+                        return Ok(None);
+                    }
+                    let large = kernel.large.eliminate(&sweep, kernel.exponent)?;
+                    Ok(Some(left_out_errors(&sweep, &large, &problem.targets, eigenvalue)))
                 })?;
                 Ok(())
             },
@@ -429,26 +448,29 @@ pub fn ridge_errors(
 /// intercept is not penalised, so the inverse's part along it, of this eigenvalue, is taken out.
 fn left_out_errors<T: Real>(
     sweep: &Sweep<T>,
+    large: &LargeSystem,
     targets: &Targets,
     intercept: Option<f64>,
 ) -> Vec<f64> {
     let (count, units) = (targets.columns.len(), &targets.moments.units);
     let mut errors = vec![f64::NAN; sweep.size * count];
-    if sweep.rank < sweep.size || sweep.perturbation > DERIVED_PROMISE {
+    if sweep.rank < sweep.size || sweep.perturbation.max(large.perturbation()) > DERIVED_PROMISE {
         return errors;
     }
+    let diagonal = |i: usize| {
+        let along_intercept = intercept.map_or(0.0, |eigenvalue| targets.shares[i].hi / eigenvalue);
+        let whole = sweep.columns[i].inverse;
+        let left = whole - along_intercept - large.share_of_inverse(i);
+        // A row with nearly all the weight leaves too little after that subtraction.
+        let has_digits = left * DERIVED_PROMISE >= whole * sweep.perturbation.max(f64::EPSILON);
+        if has_digits { left } else { f64::NAN }
+    };
+    let diagonal: Vec<f64> = (0..sweep.size).map(diagonal).collect();
     for (t, column) in targets.columns.iter().enumerate() {
-        for (i, dual) in solved(sweep, column).iter().enumerate() {
-            let along_intercept =
-                intercept.map_or(0.0, |eigenvalue| targets.shares[i].hi / eigenvalue);
-            let inverse = sweep.columns[i].inverse;
-            // A row with nearly all the weight leaves too little after that subtraction.
-            if (inverse - along_intercept) * DERIVED_PROMISE
-                < inverse * sweep.perturbation.max(f64::EPSILON)
-            {
-                continue;
-            }
-            let error = dual.hi / (inverse - along_intercept);
+        let mut dual = sweep.solved(column);
+        large.take_from(column, &mut dual);
+        for (i, dual) in dual.iter().enumerate() {
+            let error = dual.hi / diagonal[i];
             errors[i * count + t] = scaled(error * error, 2 * units.columns[t] + units.weight);
         }
     }

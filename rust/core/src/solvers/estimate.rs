@@ -1,7 +1,7 @@
 //! The slopes that a [`System`] gives, and whether they are good enough.
 
 use super::system::{Goal, System};
-use crate::fit::thresholds::NEGLIGIBLE_SQUARES;
+use crate::fit::thresholds::{NEGLIGIBLE_SQUARES, UNRESOLVED_SQUARES};
 use crate::moments::Moments;
 use crate::real::{Dd, PerColumn, Real};
 
@@ -19,10 +19,23 @@ pub struct Residual {
     /// The residual sum of squares, with the penalty if there is one.
     pub squares: f64,
     pub squares_error: f64,
-    /// A sum no larger than this is that of an exact fit.
-    pub resolution: f64,
     /// Rounding has moved the slopes as much as residuals of this variance would.
     pub error_variance: f64,
+}
+
+impl Residual {
+    /// The sum of squares, or 0 if it cannot be told from that.
+    pub fn known_squares(&self) -> f64 {
+        if self.squares > self.squares_error { self.squares } else { 0.0 }
+    }
+
+    /// The relative error of the sum of squares. A perfect fit has none to speak of: its squares are
+    /// within `rounding`, or too small beside `size`, those of the terms, for a summary to hold.
+    pub fn relative_error(&self, rounding: f64, size: f64) -> f64 {
+        let is_perfect =
+            self.squares + self.squares_error <= rounding.max(UNRESOLVED_SQUARES * size);
+        if is_perfect { 0.0 } else { self.squares_error / self.squares.abs() }
+    }
 }
 
 impl Estimate {
@@ -38,10 +51,26 @@ impl Estimate {
             self.residuals.push(Residual {
                 squares: system.sweep.residual_squares(target).to_f64(),
                 squares_error,
-                resolution: system.resolution(target, slopes),
                 error_variance: system.sweep.perturbation * squares_error,
             });
         }
+    }
+
+    /// The relative error of a target's residual sum of squares, unless its fit is perfect.
+    pub fn squares_error<T: Real, U: Real>(
+        &self,
+        target: usize,
+        system: &System<T>,
+        moments: &Moments<U>,
+    ) -> f64 {
+        let residual = &self.residuals[target];
+        if residual.squares_error <= Goal::VECTOR.squares * residual.squares {
+            return residual.squares_error / residual.squares.max(f64::MIN_POSITIVE);
+        }
+        let p = moments.features;
+        let slopes = &self.slopes[target * p..][..p];
+        let size = system.norm_squared(slopes) + system.sweep.columns[p + target].size;
+        residual.relative_error(system.rounding_squares(moments, target, slopes), size)
     }
 
     /// Whether one of the system's targets meets the goal.

@@ -1,9 +1,11 @@
 //! The ways to a [`crate::fit::Fit`]. [`crate::fit::fit`] chooses among them.
 
+pub(crate) mod anchoring;
 mod dependence;
 pub mod descent;
 pub(crate) mod dual;
 pub(crate) mod estimate;
+mod large_columns;
 pub(crate) mod normal;
 pub(crate) mod positive;
 mod refinement;

@@ -4,7 +4,7 @@ use super::refinement::{Source, refine};
 use super::solution::Solution;
 use super::system::{Goal, least_exponent};
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::{DERIVED_PROMISE, FEW_FEATURES, SMALL_TABLE};
+use crate::fit::thresholds::{FEW_FEATURES, SMALL_TABLE};
 use crate::fit::{Fit, Objective, Precision, check_present};
 use crate::moments::Moments;
 use crate::real::{Dd, Real};
@@ -156,10 +156,12 @@ fn solve<T: Real>(
     let (goal, is_continued) = match source {
         Source::Rows(data) if data.rows.len() * data.width() <= SMALL_TABLE => (Goal::EACH, false),
         Source::Rows(_) => (Goal::VECTOR, false),
-        Source::Summary => (Goal::VECTOR, moments.was_summed_in_f64()),
+        Source::Summary if moments.was_summed_in_f64() => (Goal::CONTINUED, true),
+        Source::Summary => (Goal::VECTOR, false),
     };
-    // A summary has nothing to add to its own elimination in double-double.
-    let can_refine = matches!(source, Source::Rows(_)) || !T::WIDE;
+    // Only an anchor adds anything to a summary's own elimination in double-double.
+    let is_anchored = (moments.features..moments.width).any(|j| moments.anchor(j).is_some());
+    let can_refine = matches!(source, Source::Rows(_)) || !T::WIDE || is_anchored;
     if can_refine && must_climb::<T>(refine(&mut solutions, moments, source, goal)?) {
         return Ok(false);
     }
@@ -168,9 +170,7 @@ fn solve<T: Real>(
             return Ok(false);
         }
     }
-    if let (Source::Rows(_), Some(solution)) = (source, solutions.last()) {
-        anchor(moments, solution);
-    }
+    solutions[solutions.len() - 1].anchor_hidden_residuals(moments, source)?;
     for solution in solutions {
         let fit = solution.into_fit(moments, is_continued)?;
         if must_climb::<T>(fit.accuracy.is_as_promised()) {
@@ -179,21 +179,4 @@ fn solve<T: Real>(
         fits.push(fit);
     }
     Ok(true)
-}
-
-/// Writes residuals that `f64` sums are too coarse to show into the summary, so that rows merged
-/// later still give true standard errors.
-fn anchor<T: Real>(moments: &mut Arc<Moments>, solution: &Solution<T>) {
-    let (system, p) = (&solution.system, moments.features);
-    if T::WIDE || !solution.is_refined || system.alpha > 0.0 {
-        return;
-    }
-    for (t, slopes) in solution.estimate.slopes.chunks_exact(p).enumerate() {
-        let squares = solution.estimate.residuals[t].squares.max(0.0);
-        let is_hidden = system.squares_error(p + t, slopes) > 0.1 * DERIVED_PROMISE * squares;
-        if is_hidden && moments.was_summed_in_f64() {
-            let mean = system.intercept.then_some(solution.center[p + t]);
-            Arc::make_mut(moments).anchor(system.targets[t], slopes, squares, mean);
-        }
-    }
 }

@@ -124,11 +124,12 @@ fn fit_targets(moments: Arc<Moments>, objective: &Objective) -> Result<Fit> {
     for &target in &objective.targets {
         let Objective { intercept, alpha, .. } = *objective;
         let point = Problem { moments: &moments, target, intercept, alpha }.solve()?;
-        let total = moments.product(p + target, p + target, intercept);
+        let total = moments.product(p + target, p + target, unconstrained.rank.spans_constant);
         slopes.extend(point.slopes);
         squares.push(Squares {
             residual: point.objective.hi.max(0.0),
-            explained: (total - point.objective).hi.max(0.0),
+            explained: (total - point.objective).hi,
+            rounding: 0.0,
         });
         accuracy.error = accuracy.error.max(point.error);
     }

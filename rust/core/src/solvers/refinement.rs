@@ -88,7 +88,6 @@ fn step<T: Real>(
     Residual {
         squares: (squares - gain).hi,
         squares_error,
-        resolution: squares_error,
         error_variance: system.sweep.perturbation * noise
             + from_products
             + measured.residual_error.powi(2),

@@ -3,8 +3,8 @@
 use super::estimate::Estimate;
 use super::system::System;
 use crate::fit::thresholds::{
-    CONTINUED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION, FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN,
-    PROMISE, PROMISED_CONDITION, RIDGE_FLOAT_PERTURBATION,
+    CONTINUED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION, FLOAT_ROW_RESIDUAL, NEAR_MISS,
+    NOISE_MARGIN, PROMISE, PROMISED_CONDITION, RIDGE_FLOAT_PERTURBATION,
 };
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
@@ -23,6 +23,7 @@ pub struct Solution<T> {
     /// The means of the features and the system's targets, or zeros without an intercept.
     pub center: Vec<Dd>,
     pub is_refined: bool,
+    pub spans_constant: bool,
 }
 
 impl<T: Real> Solution<T> {
@@ -37,6 +38,7 @@ impl<T: Real> Solution<T> {
             dependencies: Dependency::all_in(&system.sweep)?,
             center: system.columns().map(mean).collect(),
             is_refined: false,
+            spans_constant: system.spans_constant(moments),
             system,
         })
     }
@@ -60,22 +62,27 @@ impl<T: Real> Solution<T> {
 
     pub fn squares(&self, target: usize, moments: &Moments) -> Squares {
         let system = &self.system;
-        let total = system.sweep.columns[moments.features + target].size;
-        let estimate = &self.estimate.residuals[target];
-        let parameters = system.sweep.rank + usize::from(system.intercept);
-        let is_saturated = system.alpha == 0.0 && moments.rows <= parameters as u64;
-        let is_exact = estimate.squares <= estimate.resolution || is_saturated;
-        let residual = if is_exact { 0.0 } else { estimate.squares.min(total) };
-        if residual < total / 2.0 {
-            return Squares { residual, explained: total - residual };
-        }
-        let slopes = self.slopes_of(target);
         let column = moments.features + system.targets[target];
-        let explained =
-            with_simd!(|_| slopes.iter().enumerate().fold(Dd::ZERO, |sum, (j, &slope)| {
-                sum.add_product(slope, moments.product(j, column, system.intercept))
-            }));
-        Squares { residual, explained: explained.hi.max(0.0) }
+        let total = moments.squares(column, self.spans_constant);
+        let slopes = self.slopes_of(target);
+        let rounding = system.rounding_squares(moments, target, slopes);
+        let known = self.estimate.residuals[target].known_squares();
+        let residual = if self.is_saturated(moments) { 0.0 } else { known.min(total) };
+        if residual < total / 2.0 {
+            return Squares { residual, explained: total - residual, rounding };
+        }
+        let mut explained = Dd::ZERO;
+        with_simd!(|_| for (j, &slope) in slopes.iter().enumerate() {
+            explained =
+                explained.add_product(slope, moments.product(j, column, self.spans_constant));
+        });
+        Squares { residual, explained: explained.hi.max(0.0), rounding }
+    }
+
+    /// Whether there are as many parameters as rows.
+    pub fn is_saturated(&self, moments: &Moments) -> bool {
+        let parameters = self.system.sweep.rank + usize::from(self.system.intercept);
+        self.system.alpha == 0.0 && moments.rows <= parameters as u64
     }
 
     /// `is_continued` says that the summary holds `f64` sums whose rows are gone.
@@ -90,11 +97,7 @@ impl<T: Real> Solution<T> {
         };
         for (target, residual) in self.estimate.residuals.iter().enumerate() {
             let slopes = self.slopes_of(target);
-            // Refinement against a summary cannot mend the summary's own sums.
-            let summed_error =
-                if is_continued { system.squares_error(p + target, slopes) } else { 0.0 };
-            let error_variance =
-                residual.error_variance.max(system.sweep.perturbation * summed_error);
+            let error_variance = residual.error_variance;
             let mut error = system.relative_error(target, slopes, error_variance);
             // The intercept is no part of the promise, so it only tips the balance beyond it.
             if is_continued || system.inflation() * p as f64 > PROMISED_CONDITION.powi(2) {
@@ -103,10 +106,8 @@ impl<T: Real> Solution<T> {
                 error = error.max(if is_continued { own } else { own.min(NEAR_MISS) });
             }
             accuracy.error = accuracy.error.max(error);
-            // A target without noise was anchored to its fit, which keeps its residuals true.
-            let is_noisy = moments.noise[p + system.targets[target]] > 0.0;
-            if is_continued && is_noisy && system.alpha == 0.0 {
-                let own = summed_error / residual.squares.abs();
+            if system.alpha == 0.0 && !self.is_saturated(moments) {
+                let own = self.estimate.squares_error(target, system, moments);
                 accuracy.variance_error = accuracy.variance_error.max(own);
             }
         }
@@ -117,14 +118,17 @@ impl<T: Real> Solution<T> {
     pub fn rank(&mut self, moments: &Moments) -> Result<(Rank, Option<NullSpace>)> {
         let (sweep, p) = (&self.system.sweep, moments.features);
         if sweep.rank == p {
-            return Ok((Rank::full(p), None));
+            return Ok((Rank::full(p, self.spans_constant), None));
         }
         let dependencies = std::mem::take(&mut self.dependencies);
         let null_space = NullSpace::new(sweep, dependencies, &moments.units.columns[..p])?;
         let mut identified: Vec<bool> = null_space.involved.iter().map(|&flag| !flag).collect();
         let (variance, least) = (self.system.origin_variance, 1.0 / moments.weight.hi);
         identified.push(!null_space.changes(sweep, &self.center, variance, least));
-        Ok((Rank { independent: sweep.rank, identified }, Some(null_space)))
+        Ok((
+            Rank { independent: sweep.rank, identified, spans_constant: self.spans_constant },
+            Some(null_space),
+        ))
     }
 
     /// The coefficients of the system's targets: those of least norm, given a null space.
@@ -165,9 +169,14 @@ impl<T: Real> Solution<T> {
             let dependency_error = |own: &Dependency| {
                 let variance = system.sweep.perturbation * own.noise / NOISE_MARGIN;
                 let size = system.sweep.columns[own.column].size;
-                if system.is_constant(own.column) { 0.0 } else { (system.inflation() * variance / size).sqrt() }
+                if system.is_constant(own.column) {
+                    0.0
+                } else {
+                    (system.inflation() * variance / size).sqrt()
+                }
             };
-            let of_dependencies = null_space.dependencies.iter().map(dependency_error).fold(0.0, f64::max);
+            let of_dependencies =
+                null_space.dependencies.iter().map(dependency_error).fold(0.0, f64::max);
             accuracy.error += of_dependencies + null_space.perturbation();
             accuracy.error *= shrinkage.fold(1.0, f64::max);
         }

@@ -7,10 +7,12 @@
 
 use crate::Result;
 use crate::fit::Objective;
-use crate::fit::thresholds::{MOST_ROUNDING_SHARE, NOISE_MARGIN, PROMISE};
+use crate::fit::thresholds::{
+    CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
+};
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
-use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
+use crate::real::{Dd, PerColumn, Real, add_multiple, dot, scaled};
 
 /// The errors that a solution may have.
 #[derive(Clone, Copy)]
@@ -26,9 +28,13 @@ pub struct Goal {
 
 impl Goal {
     /// The promise, with a margin.
-    pub const VECTOR: Self = Self { relative: PROMISE / 2.0, floor: 0.1, intercept_floor: 1.0, squares: 1e-9 };
+    pub const VECTOR: Self =
+        Self { relative: PROMISE / 2.0, floor: 0.1, intercept_floor: 1.0, squares: 1e-9 };
+    /// The promise for a stream that continues a fit.
+    pub const CONTINUED: Self = Self { relative: CONTINUED_PROMISE / 2.0, ..Self::VECTOR };
     /// As many digits in each coefficient on its own.
-    pub const EACH: Self = Self { relative: PROMISE / 2.0, floor: 1e-9, intercept_floor: 1e-9, squares: 1e-11 };
+    pub const EACH: Self =
+        Self { relative: PROMISE / 2.0, floor: 1e-9, intercept_floor: 1e-9, squares: 1e-11 };
 }
 
 pub struct System<T> {
@@ -173,6 +179,55 @@ impl<T: Real> System<T> {
         }
     }
 
+    /// Whether there is an intercept, or the features add up to a constant and so stand for one.
+    pub fn spans_constant<U: Real>(&self, moments: &Moments<U>) -> bool {
+        if self.intercept || self.alpha > 0.0 {
+            return self.intercept;
+        }
+        let p = self.sweep.size;
+        let mut factors: PerColumn<T> =
+            moments.mean[..p].iter().map(|&mean| T::from_dd(mean * moments.weight)).collect();
+        self.sweep.solve(&mut factors);
+        let factors: PerColumn<Dd> = factors.iter().map(|factor| factor.to_dd()).collect();
+        if dot(&factors, &moments.mean).hi < 1.0 - MOST_ROUNDING_SHARE {
+            return false;
+        }
+        // The regression of ones on the features is a constant if it has no spread of its own.
+        let mut squares = Dd::ZERO;
+        let (mut size, mut input_error) = (0.0, 0.0);
+        let mut noise = self.sweep.perturbation * self.slope_noise(&factors);
+        with_simd!(|_| for (i, &factor) in factors.iter().enumerate() {
+            let mut sum = factor * moments.product(i, i, true);
+            for j in i + 1..p {
+                sum = sum.add_product(factors[j].scaled(1), moments.product(i, j, true));
+            }
+            squares = squares.add_product(factor, sum);
+            size += factor.hi * moments.squares(i, true) * factor.hi;
+            noise += factor.hi * (moments.noise[i] + moments.mean_noise(i)) * factor.hi;
+            input_error += factor.hi.abs() * moments.input_error(i);
+        });
+        noise += roundoff::<Dd, U>(p, moments.depth) * size;
+        squares.hi
+            <= NOISE_MARGIN * noise + (MOST_ROUNDING_SHARE * size).min(input_error * input_error)
+    }
+
+    /// The most that would be left of a target that was computed from the features, in its own type.
+    pub fn rounding_squares<U: Real>(
+        &self,
+        moments: &Moments<U>,
+        target: usize,
+        slopes: &[Dd],
+    ) -> f64 {
+        let column = moments.features + self.targets[target];
+        let terms = slopes
+            .iter()
+            .enumerate()
+            .map(|(j, slope)| slope.hi.abs() * moments.raw_squares(j).sqrt());
+        let error =
+            moments.rounding[column] * (moments.raw_squares(column).sqrt() + terms.sum::<f64>());
+        (error * error).min(PERFECT_SHARE * self.sweep.columns[moments.features + target].size)
+    }
+
     /// Whether a feature is dependent with no help from the others.
     #[inline(always)]
     pub fn is_constant(&self, j: usize) -> bool {
@@ -238,17 +293,9 @@ impl<T: Real> System<T> {
         self.slope_noise(slopes) + self.sweep.columns[column].noise
     }
 
-    /// The least residual sum of squares that the elimination can tell from 0. A summary's own
-    /// noise is left out: a fit whose residuals it would hide has been refined.
-    #[inline(always)]
-    pub fn resolution(&self, target: usize, slopes: &[Dd]) -> f64 {
-        self.roundoff
-            * (self.norm_squared(slopes) + self.sweep.columns[self.sweep.size + target].size)
-    }
-
     /// The squared norm of the standardised slopes.
     #[inline(always)]
-    fn norm_squared(&self, slopes: &[Dd]) -> f64 {
+    pub fn norm_squared(&self, slopes: &[Dd]) -> f64 {
         slopes
             .iter()
             .zip(self.features())
@@ -288,6 +335,7 @@ impl<T: Real> System<T> {
                 <= (slope.hi * column.size * slope.hi).max(floor);
         }
         let least_intercept = goal.intercept_floor * goal.intercept_floor * norm / self.weight;
-        meets && self.origin_variance * error_variance <= (intercept * intercept).max(least_intercept)
+        meets
+            && self.origin_variance * error_variance <= (intercept * intercept).max(least_intercept)
     }
 }

@@ -153,13 +153,9 @@ impl<'a> Table<'a> {
         matches!(self.blocks.as_slice(), [Block::Dense(dense)] if dense.is_row_major())
     }
 
-    /// The relative rounding of each column's type.
-    pub fn rounding(&self) -> Vec<f64> {
-        let mut rounding = Vec::with_capacity(self.columns);
-        for block in &self.blocks {
-            rounding.resize(rounding.len() + block.shape().1, block.rounding());
-        }
-        rounding
+    /// The relative rounding of the coarsest type among the columns.
+    pub(crate) fn coarsest_rounding(&self) -> f64 {
+        self.blocks.iter().map(Block::rounding).fold(0.0, f64::max)
     }
 
     /// Each column whose `loaded` rows, as [`Self::load`] left them, may have lost digits, with what
@@ -249,6 +245,15 @@ impl<'a> Data<'a> {
 
     pub fn targets(&self) -> usize {
         self.y.columns
+    }
+
+    /// The relative rounding of the type of each column of `[X y]`.
+    pub(crate) fn rounding(&self) -> Vec<f64> {
+        let mut rounding = Vec::with_capacity(self.width());
+        for block in self.x.blocks.iter().chain(&self.y.blocks) {
+            rounding.resize(rounding.len() + block.shape().1, block.rounding());
+        }
+        rounding
     }
 
     /// The columns of `[X y]`.

@@ -61,10 +61,10 @@ pub fn units(data: &Data) -> Result<Units> {
     Ok(Units { columns, weight: Units::exponent_for(heaviest) })
 }
 
-/// The relative rounding of each feature: that of its type, or 0 if it holds only whole numbers,
+/// The relative rounding of each column: that of its type, or 0 if it holds only whole numbers,
 /// small enough for the type to hold their neighbours too.
 pub(crate) fn rounding(data: &Data) -> Result<Vec<f64>> {
-    let mut rounding = data.x.rounding();
+    let mut rounding = data.rounding();
     let mut whole: Vec<usize> = (0..rounding.len()).filter(|&j| rounding[j] > 0.0).collect();
     let (plain, height) = (Units::plain(data.width()), Reader::<f64>::streaming_rows(data));
     let mut reader = Reader::<f64>::new(data, &plain, height)?;

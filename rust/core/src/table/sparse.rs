@@ -43,6 +43,8 @@ pub struct Sparse<'a> {
     values: &'a [f64],
     indices: Indices<'a>,
     row_starts: Indices<'a>,
+    /// The number of entries that were checked.
+    entries: usize,
     pub(super) columns: usize,
     pub(super) rounding: f64,
 }
@@ -58,8 +60,14 @@ impl<'a> Sparse<'a> {
         columns: usize,
     ) -> Result<Self> {
         require!(row_starts.len() > 0, "the sparse matrix has no index pointer");
-        let matrix =
-            Self { values, indices, row_starts, columns, rounding: source.kind().rounding() };
+        let matrix = Self {
+            values,
+            indices,
+            row_starts,
+            entries: 0,
+            columns,
+            rounding: source.kind().rounding(),
+        };
         let (mut end, mut restarts) = (0, 0);
         for row in 0..matrix.rows() {
             let span = matrix.span(row);
@@ -79,12 +87,12 @@ impl<'a> Sparse<'a> {
             descents == restarts && (end == 0 || largest < columns as u64),
             "the sparse matrix has damaged indices"
         );
-        Ok(matrix)
+        Ok(Self { entries: end, ..matrix })
     }
 
     /// The number of stored values.
     pub fn entries(&self) -> usize {
-        self.values.len()
+        self.entries
     }
 
     pub fn rows(&self) -> usize {
@@ -96,10 +104,13 @@ impl<'a> Sparse<'a> {
         self.row_starts.get(row)..self.row_starts.get(row + 1)
     }
 
-    /// The stored columns and values of a row, in order.
+    /// The stored columns and values of a row, in order. Another thread may have changed the
+    /// indices since they were checked, so they are held within range.
     #[inline(always)]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        self.span(row).map(|at| (self.indices.get(at), self.values[at]))
+        let (span, last) = (self.span(row), self.columns.saturating_sub(1));
+        (span.start..span.end.min(self.entries))
+            .map(move |at| (self.indices.get(at).min(last), self.values[at]))
     }
 
     pub(super) fn load(&self, rows: Rows, out: &mut [f64], pitch: usize) {

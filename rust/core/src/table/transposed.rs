@@ -1,7 +1,7 @@
 //! X with a row for each feature, which is how the n×n form reads it.
 
 use super::{Block, Data, Dense, Indices, Rows, Sparse, Table};
-use crate::{Result, memory, threads};
+use crate::{Result, memory, require, threads};
 
 /// The chosen rows of X as columns. A plain matrix is borrowed, and anything else is copied.
 pub(crate) enum Transposed<'a> {
@@ -66,6 +66,7 @@ impl<'a> Transposed<'a> {
         let mut indices = memory::zeros(total)?;
         for (row, feature, value) in entries() {
             let at = starts[feature + 1] as usize;
+            require!(at < total, "the sparse matrix changed while it was being read");
             starts[feature + 1] += 1;
             values[at] = fill.get(feature).copied().filter(|_| value.is_nan()).unwrap_or(value);
             indices[at] = row as i64;

@@ -1,0 +1,98 @@
+//! Giving a summary an anchor where its fit is nearly perfect: see `moments::anchor`.
+
+use super::refinement::Source;
+use super::solution::Solution;
+use crate::Result;
+use crate::fit::Objective;
+use crate::fit::Precision;
+use crate::fit::ladder::{climb, must_climb};
+use crate::fit::thresholds::DERIVED_PROMISE;
+use crate::moments::residual::{self, Regression};
+use crate::moments::{Anchor, Moments, roundoff};
+use crate::real::{Dd, Real, dot};
+use crate::table::Data;
+use std::sync::Arc;
+
+/// A summary must show a residual sum of squares to this, so that merging others leaves room.
+const RESOLVED: f64 = DERIVED_PROMISE / 100.0;
+
+/// Summarises rows that later ones may join, so that the whole keeps the promise.
+pub fn summarize(data: &Data) -> Result<Arc<Moments>> {
+    let mut moments = Arc::new(Moments::from_data(data)?);
+    if moments.features == 0 || moments.rows <= moments.features as u64 + 1 {
+        return Ok(moments);
+    }
+    let objective = Objective::new(true, 0.0, moments.targets());
+    climb!(Precision::Float, |T| {
+        let solution = Solution::<T>::new(&moments, &objective)?;
+        let mut residuals = solution.estimate.residuals.iter();
+        let is_shown = residuals.all(|own| own.squares > 100.0 * own.squares_error);
+        if must_climb::<T>(is_shown) {
+            return Ok(None);
+        }
+        solution.anchor_hidden_residuals(&mut moments, Source::Rows(data)).map(Some)
+    })?;
+    Ok(moments)
+}
+
+impl<T: Real> Solution<T> {
+    /// Anchors each target whose residuals the summary's own sums are too coarse to show.
+    pub(super) fn anchor_hidden_residuals(
+        &self,
+        moments: &mut Arc<Moments>,
+        source: Source,
+    ) -> Result<()> {
+        let (system, p) = (&self.system, moments.features);
+        if system.alpha > 0.0 || self.is_saturated(moments) {
+            return Ok(());
+        }
+        let roundoff = roundoff::<Dd, Dd>(p, moments.depth);
+        let noise = |j: usize| moments.noise[j] + roundoff * moments.squares(j, system.intercept);
+        let mut hidden = Vec::new();
+        for (t, slopes) in self.estimate.slopes.chunks_exact(p).enumerate() {
+            let column = p + system.targets[t];
+            let terms = slopes.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi);
+            let residual = self.estimate.residuals[t];
+            if noise(column) + terms.sum::<f64>() > RESOLVED * residual.squares {
+                let constant = self.center[p + t] - dot(slopes, &self.center);
+                hidden.push((Regression { column, slopes, constant }, residual));
+            }
+        }
+        let mut anchors = Vec::new();
+        match source {
+            _ if hidden.is_empty() => return Ok(()),
+            Source::Summary => {
+                anchors.extend(
+                    hidden.iter().map(|(own, _)| moments.residuals_at(own.column, own.slopes)),
+                );
+            }
+            // Refinement has measured all that an anchor holds, and left no slope a gradient.
+            Source::Rows(_)
+                if self.is_refined && system.intercept && self.dependencies.is_empty() =>
+            {
+                anchors.extend(hidden.iter().map(|(own, residual)| Anchor {
+                    slopes: own.slopes.to_vec(),
+                    mean: own.constant,
+                    with_features: vec![Dd::ZERO; p],
+                    squares: residual.squares.max(0.0).into(),
+                    squares_error: residual.squares_error,
+                }));
+            }
+            Source::Rows(data) => {
+                let regressions: Vec<Regression> = hidden.iter().map(|(own, _)| *own).collect();
+                let measured = residual::measure::<Dd>(data, moments, &regressions, true)?;
+                anchors.extend(regressions.iter().zip(measured).map(|(own, measured)| Anchor {
+                    slopes: own.slopes.to_vec(),
+                    mean: measured.column_mean - dot(own.slopes, &moments.mean),
+                    with_features: measured.with_features,
+                    squares: measured.squares,
+                    squares_error: measured.squares_error,
+                }));
+            }
+        }
+        for ((regression, _), anchor) in hidden.iter().zip(anchors) {
+            Arc::make_mut(moments).set_anchor(regression.column, anchor);
+        }
+        Ok(())
+    }
+}
