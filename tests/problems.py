@@ -105,6 +105,10 @@ class Draw:
             problem.table = np.asarray(X, order=random.choice(["C", "F"]))
         if self.maybe("ridge", 0.2):
             problem.alpha = self.penalties(problem)
+            if kind == "frame":
+                dummies = dummies_of(categories, problem.weights, intercept, baselines=False)
+                problem.X = np.column_stack([X, *dummies.values()]).astype(X.dtype)
+                problem.terms = [*names, *dummies]
         return problem
 
     def row_count(self, p, kind):
@@ -275,15 +279,15 @@ class Draw:
         return float(choices[0])
 
 
-def dummies_of(categories, weights, intercept):
+def dummies_of(categories, weights, intercept, baselines=True):
     """The terms as the manual gives them: the levels in rows that count, less a baseline each.
 
-    Without an intercept, the first category keeps its baseline.
+    Without an intercept, the first category keeps its baseline. Under a penalty all do.
     """
     dummies = {}
     for position, (name, values) in enumerate(categories.items()):
         seen = np.unique(values.codes if weights is None else values.codes[weights > 0])
-        for code in seen[int(intercept or position > 0) :]:
+        for code in seen[int(baselines and (intercept or position > 0)) :]:
             dummies[f"{name}[{values.categories[code]}]"] = values.codes == code
     return dummies
 

@@ -124,9 +124,9 @@ def cancellation(exact):
     return max(1, float(exact.size / exact.target_spread) ** 2)
 
 
-def fits_in_a_summary(exact):
-    """Whether 32 digits of the cross-products alone give 8 of the residual sum of squares."""
-    return exact.unexplained > 1e-21 * cancellation(exact)
+def fits_in_a_summary(exact, least=1e-21):
+    """Whether the cross-products alone give 8 digits of the residual sum of squares."""
+    return exact.unexplained > least * cancellation(exact)
 
 
 def rounding_share(exact, problem):
@@ -168,7 +168,11 @@ def check_case(problem, answer, route, bounds):
         if route != "fit" and not all(map(fits_in_a_summary, answer.fits)):
             return "nearly perfect"
         assert route == CONTINUED, "an AccuracyWarning without cause"
-        worst = max(answer.condition, answer_for(problem, bounds[1]).condition)
+        start = answer_for(problem, bounds[1])
+        # What the first rows leave undetermined, float64 sums cannot follow to tiny residuals.
+        if start.rank < answer.rank and not all(fits_in_a_summary(f, 1e-5) for f in answer.fits):
+            return "nearly perfect"
+        worst = max(answer.condition, start.condition)
         # Offsets can cost the intercept digits that the slopes keep.
         intercepts = zip(answer.fits, np.atleast_1d(model.intercept_), strict=True)
         is_near = any(exact.intercept_error(own) > 1e-11 for exact, own in intercepts)

@@ -255,6 +255,9 @@ impl Fit {
     /// beyond the promised condition number.
     pub fn is_accurate(&self) -> Result<bool> {
         let is_near = Accuracy { promised_error: NEAR_MISS, ..self.accuracy }.is_as_promised();
-        Ok(self.accuracy.is_as_promised() || is_near && self.condition()? <= PROMISED_CONDITION)
+        if self.accuracy.is_as_promised() || !is_near {
+            return Ok(is_near || self.accuracy.is_as_promised());
+        }
+        Ok(self.independent_condition()? <= PROMISED_CONDITION)
     }
 }

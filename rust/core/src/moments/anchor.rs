@@ -5,7 +5,7 @@
 //! the fit. Moving it to nearby slopes cancels little, and anchors merge as other moments do.
 
 use super::{Moments, roundoff};
-use crate::real::{Dd, Real, add_multiple, dot};
+use crate::real::{Dd, Real, add_multiple, dot, scaled};
 
 /// What the summary would hold for a regression's residuals, about their mean.
 #[derive(Clone, Debug)]
@@ -15,6 +15,19 @@ pub struct Anchor {
     pub with_features: Vec<Dd>,
     pub squares: Dd,
     pub squares_error: f64,
+}
+
+impl Anchor {
+    /// Multiplies the features, the target and the weights by these powers of two.
+    pub(super) fn rescale(&mut self, features: &[i32], target: i32, weight: i32) {
+        for ((slope, product), own) in self.slopes.iter_mut().zip(&mut self.with_features).zip(features) {
+            *slope = slope.scaled(target - own);
+            *product = product.scaled(weight + target + own);
+        }
+        self.mean = self.mean.scaled(target);
+        self.squares = self.squares.scaled(weight + 2 * target);
+        self.squares_error = scaled(self.squares_error, weight + 2 * target);
+    }
 }
 
 impl Moments {
@@ -55,9 +68,6 @@ impl Moments {
 
     /// The anchors of this summary merged with another in the same units.
     pub(super) fn merged_anchors(&self, other: &Self) -> Vec<Option<Anchor>> {
-        if self.anchors.is_empty() && other.anchors.is_empty() {
-            return Vec::new();
-        }
         let (heavier, lighter) =
             if self.weight.hi >= other.weight.hi { (self, other) } else { (other, self) };
         let merge = |column| {

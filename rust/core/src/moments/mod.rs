@@ -349,17 +349,29 @@ impl<T: Real> Moments<T> {
             }
         }
         self.units = units.clone();
-        self.anchors.clear();
+        for (anchor, &own) in self.anchors.iter_mut().zip(&change[self.features..]) {
+            anchor.iter_mut().for_each(|anchor| anchor.rescale(&change, own, weight));
+        }
     }
 }
 
 impl Moments {
+    /// A copy that fails with an error, where `clone` would abort.
+    pub(crate) fn copied(&self) -> Result<Self> {
+        Ok(Self { anchors: self.anchors.clone(), ..self.converted()? })
+    }
+
     /// The summary of this one's rows and another's.
     pub fn merged(&self, other: &Self) -> Result<Self> {
-        let mut merged = self.converted()?;
+        let mut merged = self.copied()?;
         merged.merge(other)?;
-        if self.units == other.units && merged.rows > 0 {
-            merged.anchors = self.merged_anchors(other);
+        if merged.rows > 0 && !(self.anchors.is_empty() && other.anchors.is_empty()) {
+            let in_units = |part: &Self| {
+                let mut copy = part.copied()?;
+                copy.rescale(&merged.units);
+                Ok::<_, crate::Error>(copy)
+            };
+            merged.anchors = in_units(self)?.merged_anchors(&in_units(other)?);
         }
         Ok(merged)
     }

@@ -43,7 +43,7 @@ impl<T: Real> Solution<T> {
         source: Source,
     ) -> Result<()> {
         let (system, p) = (&self.system, moments.features);
-        if system.alpha > 0.0 || self.is_saturated(moments) {
+        if system.alpha > 0.0 || T::WIDE && self.is_saturated(moments) {
             return Ok(());
         }
         let roundoff = roundoff::<Dd, Dd>(p, moments.depth);

@@ -7,7 +7,7 @@ use crate::fit::ladder::{climb, must_climb};
 use crate::fit::thresholds::{FEW_FEATURES, SMALL_TABLE};
 use crate::fit::{Fit, Objective, Precision, check_present};
 use crate::moments::Moments;
-use crate::real::{Dd, Real};
+use crate::real::Real;
 use crate::table::{Data, Rows, Units};
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -110,7 +110,7 @@ fn penalty_units(moments: &Moments, alpha: f64) -> Option<Units> {
 /// The summary, rescaled if that is needed to keep the penalty in range.
 pub fn suited_to_penalty(moments: &Arc<Moments>, alpha: f64) -> Result<Arc<Moments>> {
     let Some(units) = penalty_units(moments, alpha) else { return Ok(moments.clone()) };
-    let mut rescaled = moments.converted::<Dd>()?;
+    let mut rescaled = moments.copied()?;
     rescaled.rescale(&units);
     Ok(Arc::new(rescaled))
 }
