@@ -6,6 +6,7 @@ import numpy as np
 
 from . import _plumbfit
 from ._base import LinearModel
+from ._folds import Folds
 from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset
 from ._solving import Objective, check_number, solve
@@ -109,7 +110,7 @@ class RidgeCV(LinearModel):
         if one_out:
             errors, scores = self._leave_one_out(scored, alphas)
         else:
-            r2 = fold_errors(scored, self.cv, groups, intercept, alphas).r2.mean(axis=2)
+            r2 = fold_errors(Folds(scored, intercept, alphas), self.cv, groups)[1].mean(axis=2)
             scores = r2[~np.isnan(r2).all(axis=1)].mean(axis=0) if not np.isnan(r2).all() else r2[0]
         if not np.isfinite(scores).any():
             raise ValueError("no alpha has a finite score: each fold needs 2 test rows or more")
@@ -126,7 +127,17 @@ class RidgeCV(LinearModel):
     def _leave_one_out(self, data: Dataset, alphas: list[float]) -> tuple[Array, Array]:
         """The squared errors by row, target and alpha, if wanted, and each alpha's score."""
         ascending, order = np.unique(alphas, return_inverse=True)
-        settings = (bool(self.fit_intercept), ascending.tolist(), bool(self.store_cv_results))
+        folds = Folds(data, bool(self.fit_intercept), ascending.tolist())
+        alike = folds.rows_learn_alike
+        settings = (folds.intercept, ascending.tolist(), bool(self.store_cv_results) or not alike)
         with data.explained():
             errors, means = _plumbfit.ridge_errors(data.x, data.targets, data.weights, *settings)
+        if not alike:
+            weights = np.ones(data.rows) if data.weights is None else data.weights
+            weights = weights.astype(np.float64)[:, None, None]
+            squares = errors.swapaxes(1, 2) / np.where(weights == 0, 1, weights)
+            errors = (folds.row_errors(squares) * weights).swapaxes(1, 2)
+            if (left_out := np.isnan(errors)).all():
+                raise ValueError("no row can be scored: each has a category that no other row has")
+            means, errors[left_out] = np.nanmean(errors, axis=(0, 1)).tolist(), 0
         return errors[..., order], -np.asarray(means)[order]

@@ -1,7 +1,7 @@
 """Exact cross-validation. The splits are made here, and the core fits and scores them."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
+from ._folds import Folds, Split
 from ._inputs.arrays import Array, check_aligned
-from ._inputs.dataset import Dataset, check_choice, prepare
+from ._inputs.dataset import Dataset, prepare
+from ._inputs.schema import warn_of_unseen
 from ._solving import check_number, warn_if_doubtful
-
-# The training rows, or None for all that are not tested; and the test rows, as a list or a span.
-Split = tuple[Array | None, Array | tuple[int, int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +27,6 @@ class CrossValidation:
     def mean_mse(self) -> float:
         """The mean over the folds that have a test row."""
         return float(np.nanmean(self.mse))
-
-
-@dataclass(frozen=True)
-class FoldErrors:
-    mse: Array  # By fold, alpha and target.
-    r2: Array
-    doubtful: _plumbfit.Fit | None  # A fold's fit that deserves a warning.
 
 
 def is_leave_one_out(cv: Any) -> bool:
@@ -76,40 +68,31 @@ def _splits(cv: Any, data: Dataset, groups: Any) -> Iterator[Split]:
         yield None if is_rest else train.astype(np.uintp), test.astype(np.uintp)
 
 
-def fold_errors(
-    data: Dataset, cv: Any, groups: Any, intercept: bool, alphas: Sequence[float]
-) -> FoldErrors:
-    splits = list(_splits(cv, data, groups))
-    with data.explained():
-        errors, variances, doubtful = _plumbfit.fold_errors(
-            data.x, data.targets, data.weights, splits, intercept, alphas
-        )
-    squares = np.reshape(errors, (len(splits), len(alphas), -1))
-    spreads = np.reshape(variances, (len(splits), 1, -1))
+def fold_errors(folds: Folds, cv: Any, groups: Any) -> tuple[Array, Array]:
+    """The MSE and R² by fold, alpha and target."""
+    squares, spreads = folds.errors(list(_splits(cv, folds.data, groups)))
     with np.errstate(all="ignore"):
-        r2 = np.where(spreads == 0, squares == 0, 1 - squares / spreads)
-    return FoldErrors(squares, r2, doubtful)
+        return squares, np.where(spreads == 0, squares == 0, 1 - squares / spreads)
 
 
-def _leave_one_out(data: Dataset, intercept: bool, alpha: float) -> FoldErrors:
+def _leave_one_out(folds: Folds) -> tuple[Array, Array]:
+    data, [alpha] = folds.data, folds.alphas
     with data.explained():
         errors, whole = _plumbfit.leave_one_out_errors(
-            data.x, data.targets, data.weights, intercept, alpha
+            data.x, data.targets, data.weights, folds.intercept, alpha
         )
-    return FoldErrors(errors[:, None], np.full((data.rows, 1, 1), np.nan), whole)
+    folds.doubtful = whole, data.schema
+    squares = errors[:, None] if folds.rows_learn_alike else folds.row_errors(errors[:, None])
+    return squares, np.full((data.rows, 1, 1), np.nan)
 
 
 def validate(
     data: Dataset, cv: Any, groups: Any, intercept: bool = True, alpha: float = 0.0
-) -> tuple[CrossValidation, _plumbfit.Fit | None]:
+) -> tuple[CrossValidation, Folds]:
     check_groups(cv, groups)
-    if is_leave_one_out(cv):
-        errors = _leave_one_out(data, intercept, alpha)
-    else:
-        errors = fold_errors(data, cv, groups, intercept, [alpha])
-    return CrossValidation(
-        errors.mse.mean(axis=(1, 2)), errors.r2.mean(axis=(1, 2))
-    ), errors.doubtful
+    folds = Folds(data, intercept, [alpha])
+    mse, r2 = _leave_one_out(folds) if is_leave_one_out(cv) else fold_errors(folds, cv, groups)
+    return CrossValidation(mse.mean(axis=(1, 2)), r2.mean(axis=(1, 2))), folds
 
 
 def cross_validate(
@@ -127,10 +110,9 @@ def cross_validate(
 
     `cv` is a number of unshuffled folds, "loo" for leave-one-out, a scikit-learn splitter (which
     gets `groups`), or a list of (train, test) row numbers. Weights apply to fits and errors alike.
-    `missing` is "raise" or "drop": means taken over all rows would leak into the test folds.
+    Each fold learns its levels, and its means under `missing="mean"`, from its training rows.
     """
     check_number("alpha", alpha)
-    check_choice("missing", missing, ("raise", "drop"))
     check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
     data = prepare(
         X,
@@ -142,8 +124,10 @@ def cross_validate(
         allow_1d=True,
     )
     data, unit = data.with_unit_targets()
-    result, doubtful = validate(data, cv, groups, bool(fit_intercept), alpha)
-    if doubtful is not None:
-        warn_if_doubtful(doubtful, data.schema, " in a training fold")
+    result, folds = validate(data, cv, groups, bool(fit_intercept), alpha)
+    if folds.doubtful is not None:
+        warn_if_doubtful(*folds.doubtful, " in a training fold")
+    if folds.unseen:
+        warn_of_unseen(folds.unseen, missing, "a training fold")
     with np.errstate(over="ignore"):
         return CrossValidation(result.mse * unit * unit, result.r2)

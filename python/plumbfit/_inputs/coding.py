@@ -168,6 +168,13 @@ class Column:
         text = replace(text, declared=True) if len(new) <= _FEW_LABELS else text
         return self.united(Column.learn(self.name, text, present, False, True))
 
+    def narrowed(self, values: Numbers | Text, present: Array) -> "Column":
+        """The column with only the levels that some of its own rows have."""
+        if isinstance(values, Numbers):
+            return self
+        seen = {*values.used(present), *[None] * values.has_gaps(present)}
+        return replace(self, levels=tuple(filter(seen.__contains__, self.levels)))
+
     def terms_from(self, old: "Column", start: int) -> list[Combination]:
         """The terms from those of `old`, which has no other levels and begins at `start`."""
         if self.kind != "category":

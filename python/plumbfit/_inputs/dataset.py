@@ -112,6 +112,7 @@ class Dataset:
     exact_y: Table | None = None
     # For each column of clusters, int32 codes: 0 to G − 1 in the present rows, and -1 in the rest.
     clusters: Sequence[Array] = ()
+    missing: str = "raise"
 
     @property
     def targets(self) -> Table:
@@ -231,7 +232,9 @@ def prepare(
         dropped = unseen.view(np.uint8) if dropped is None else dropped | unseen
         if not weights.any():
             raise ValueError("every complete row has a category that the model has not seen")
-    data = Dataset(x, targets, weights, schema, features, names, dropped, advice, exact_y, codes)
+    data = Dataset(
+        x, targets, weights, schema, features, names, dropped, advice, exact_y, codes, missing
+    )
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):
         raise error

@@ -103,6 +103,16 @@ class Features:
     def each_column(self) -> Sequence[Numbers | Text]:
         return self.columns or [Numbers([column]) for column in self.matrix.T]
 
+    def numbers(self, chosen: list[int]) -> tuple[Array, Array]:
+        """Some columns of numbers as a float64 matrix, and their low parts."""
+        if self.matrix is not None:
+            sparse = is_sparse(self.matrix)
+            values = self.matrix.tocsr()[:, chosen].toarray() if sparse else self.matrix[:, chosen]
+            return values.astype(np.float64), np.zeros(len(chosen))
+        columns = [c for c in map(self.columns.__getitem__, chosen) if isinstance(c, Numbers)]
+        lows = [np.zeros(self.rows) if c.low is None else c.low for c in columns]
+        return np.array([c.whole() for c in columns], np.float64).T, np.array(lows).T
+
     def describe(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
 

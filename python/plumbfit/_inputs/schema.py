@@ -102,6 +102,13 @@ class Schema:
         pairs = zip(self.columns, features.each_column(), strict=True)
         return self._with_columns(column.extended(values, present) for column, values in pairs)
 
+    def narrowed(self, features: Features, present: Array) -> "Schema":
+        """The schema with only the levels that some of its own rows have, and no means."""
+        if self.is_numeric:
+            return replace(self, fill=None)
+        pairs = zip(self.columns, features.each_column(), strict=True)
+        return replace(self, columns=tuple(c.narrowed(v, present) for c, v in pairs), fill=None)
+
     def terms_from(self, old: "Schema") -> list[Combination]:
         """Each term from those of a schema with no more levels."""
         terms, start = [], 0
@@ -167,15 +174,24 @@ class Schema:
         table = self.encode(features, present, None if missing == "raise" else unseen)
         if not unseen:
             return features, table
-        rows = np.logical_or.reduce([found.rows for found in unseen])
-        each = [f"{listed([*map(repr, u.labels)], 10)} in column {u.column!r}" for u in unseen]
-        result = "the mean of its column's levels" if missing == "mean" else "missing"
-        warn_caller(
-            f"the model has not seen the categories {'; '.join(each)} "
-            f"({np.count_nonzero(rows)} of {features.rows} rows). Each counts as {result}",
-            UserWarning,
-        )
+        rows = warn_of_unseen(unseen, missing, "the model")
         return features if missing == "mean" else replace(features, unseen=rows), table
+
+
+def warn_of_unseen(unseen: list[Unseen], missing: str, subject: str) -> Array:
+    """Name the labels in one warning, and return which rows have one."""
+    rows = functools.reduce(np.logical_or, (found.rows for found in unseen))
+    labels: dict[str, dict[str, None]] = {}
+    for found in unseen:
+        labels.setdefault(found.column, {}).update(dict.fromkeys(map(repr, found.labels)))
+    each = [f"{listed([*own], 10)} in column {column!r}" for column, own in labels.items()]
+    result = "missing" if missing == "drop" else "the mean of its column's levels"
+    warn_caller(
+        f"{subject} has not seen the categories {'; '.join(each)} "
+        f"({np.count_nonzero(rows)} of {len(rows)} rows). Each counts as {result}",
+        UserWarning,
+    )
+    return rows
 
 
 def _with_unique_terms(columns: tuple[Column, ...]) -> tuple[Column, ...]:

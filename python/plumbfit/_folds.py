@@ -1,0 +1,137 @@
+"""The errors of folds that learn means and levels from their training rows alone.
+
+Most folds learn what all the rows did, and the core scores those in one call. The others are
+coded anew and refitted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from . import _plumbfit
+from ._inputs.arrays import Array
+from ._inputs.coding import Unseen
+from ._inputs.columns import Text
+from ._inputs.dataset import Dataset
+from ._inputs.labels import count_codes
+from ._inputs.schema import Schema
+from ._moving_means import errors_with_moving_means
+
+# The training rows, or None for all that are not tested; and the test rows, as a list or a span.
+Split = tuple[Array | None, Array | tuple[int, int]]
+
+
+def _listed_rows(rows: Array | tuple[int, int]) -> Array:
+    return np.arange(*rows, dtype=np.uintp) if isinstance(rows, tuple) else rows
+
+
+class Folds:
+    """Scores folds of one dataset for each alpha, and gathers what deserves a warning."""
+
+    def __init__(self, data: Dataset, intercept: bool, alphas: Sequence[float]) -> None:
+        self.data, self.intercept, self.alphas = data, intercept, alphas
+        self.doubtful: tuple[_plumbfit.Fit, Schema] | None = None
+        self.unseen: list[Unseen] = []
+        self._gappy: list[int] = []  # The columns of numbers in which a mean was filled.
+        self._levels: list[tuple[Array, Array]] = []  # Each category's codes, and their counts.
+        features = data.features
+        if data.missing == "mean":
+            gaps = _plumbfit.flag_rows(features.gaps(), data.weights)[1]
+            self._gappy = [j for j, count in enumerate(gaps) if count]
+        # A penalty gives 0 to a level that has no training row, which is all that "raise" asks.
+        if features.is_numeric or (data.missing == "raise" and any(alphas)):
+            return
+        for j, column in enumerate(features.columns):
+            if isinstance(column, Text):
+                codes = np.add(column.codes, 1, dtype=np.int32)  # A gap is a level too.
+                counts = count_codes(codes, len(column.labels) + 1, data.present)
+                self._levels.append((codes, counts))
+                self._gappy = [other for other in self._gappy if other != j]
+
+    def errors(self, splits: Sequence[Split]) -> tuple[Array, Array]:
+        """The mean squared errors by fold, alpha and target, and the test rows' variances."""
+        own = [bool(self._gappy) or self._lacks_level(split) for split in splits]
+        if not any(own):
+            return self._scored(self.data, splits)
+        shape = (len(splits), len(self.alphas), len(self.data.target_names))
+        squares, variances = np.empty(shape), np.empty((shape[0], 1, shape[2]))
+        if shared := [k for k in range(len(splits)) if not own[k]]:
+            squares[shared], variances[shared] = self._scored(
+                self.data, [splits[k] for k in shared]
+            )
+        for k in np.flatnonzero(own).tolist():
+            squares[k : k + 1], variances[k : k + 1] = self._refitted(splits[k])
+        return squares, variances
+
+    @property
+    def rows_learn_alike(self) -> bool:
+        """Whether leaving out any one row leaves the means and levels as they are."""
+        return not (self._gappy or any((counts == 1).any() for _, counts in self._levels))
+
+    def row_errors(self, squares: Array) -> Array:
+        """Leave-one-out errors by row, alpha and target, from those with shared means and levels.
+
+        Only a row that is alone in its level, or has a part in a mean, needs another.
+        """
+        data = self.data
+        if self._gappy:
+            squares = errors_with_moving_means(data, self._gappy, self.intercept, self.alphas)
+        refit = np.asarray(np.isnan(squares).any(axis=(1, 2)))
+        for codes, counts in self._levels:
+            refit |= (counts == 1)[codes]
+        if (present := data.present) is not None:
+            squares[~present], refit[~present] = np.nan, False
+        for row in np.flatnonzero(refit).tolist():
+            squares[row] = self._refitted((None, (row, row + 1)))[0][0]
+        return squares
+
+    def _lacks_level(self, split: Split) -> bool:
+        if not self._levels:
+            return False
+        train, test = split
+        rows = _listed_rows(test if train is None else train)
+        if self.data.weights is not None:
+            rows = rows[self.data.weights[rows] != 0]
+        for codes, counts in self._levels:
+            own = count_codes(codes[rows], len(counts))
+            if np.count_nonzero(counts - own if train is None else own) < np.count_nonzero(counts):
+                return True
+        return False
+
+    def _refitted(self, split: Split) -> tuple[Array, Array]:
+        data, train, test = self.data, split[0], _listed_rows(split[1])
+        tested = np.zeros(data.rows, bool)
+        tested[test] = True
+        uses = ~tested if train is None else np.bincount(train.astype(np.intp), None, data.rows)
+        weights = uses if data.weights is None else uses * data.weights.astype(np.float64)
+        schema = data.schema.narrowed(data.features, weights != 0)
+        schema = schema.coded(self.intercept, any(self.alphas))
+        # A lone category of one level would leave the core no term to fit.
+        schema = schema if schema.terms else schema.coded(self.intercept, True)
+        if data.weights is not None:
+            tested &= data.weights != 0
+        unseen: list[Unseen] = []
+        table = schema.encode(data.features, tested, unseen)
+        self.unseen += unseen
+        if data.missing != "drop":
+            # A column with no training value is all 0, and so takes no part.
+            fill = np.nan_to_num(_plumbfit.observed_means(table, weights))
+            schema = replace(schema, fill=tuple(fill.tolist()))
+            table = schema.encode(data.features, tested, [])
+        elif unseen:
+            train = np.flatnonzero(uses).astype(np.uintp) if train is None else train
+            test = test[~np.logical_or.reduce([found.rows[test] for found in unseen])]
+            if not test.size:
+                return np.full((1, 1, 1), np.nan), np.full((1, 1, 1), np.nan)
+        return self._scored(replace(data, x=table, schema=schema), [(train, test)])
+
+    def _scored(self, data: Dataset, splits: Sequence[Split]) -> tuple[Array, Array]:
+        with data.explained():
+            squares, variances, doubtful = _plumbfit.fold_errors(
+                data.x, data.targets, data.weights, splits, self.intercept, self.alphas
+            )
+        if doubtful is not None and self.doubtful is None:
+            self.doubtful = doubtful, data.schema
+        shape = (len(splits), -1, len(data.target_names))
+        return np.reshape(squares, shape), np.reshape(variances, shape)
