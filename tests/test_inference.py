@@ -184,7 +184,8 @@ def test_labels_and_weights_follow_dropped_rows():
         [model.summary().stderr, model.summary().p], [theirs.bse, theirs.pvalues], rtol=1e-9
     )
     assert f"{(~keep).sum()} dropped" in str(model.summary())
-    assert_array_equal(np.isnan(model.predict_interval(X)).all(axis=1), ~keep)
+    limits = model.predict_interval(X, sample_weight=1)
+    assert_array_equal(np.isnan(limits).all(axis=1), ~keep)
     assert_array_equal(np.isnan(influence(model, X, y, weights).leverage), ~keep)
 
 

@@ -83,9 +83,9 @@ def test_a_copy_behaves_bit_for_bit_alike(name, copier, tmp_path):
         if hasattr(model, method) and not (
             method == "predict_interval" and name in ("positive", "wide")
         ):
-            assert_array_equal(
-                getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True
-            )
+            options = {"sample_weight": 2} if method == "predict_interval" else {}
+            results = (getattr(own, method)(rows, **options) for own in (loaded, model))
+            assert_array_equal(*results, strict=True)
     for attribute in (a for a in vars(model) if a.endswith("_")):
         assert_array_equal(getattr(loaded, attribute), getattr(model, attribute), strict=True)
     if isinstance(model, LinearRegression):

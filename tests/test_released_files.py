@@ -57,6 +57,7 @@ def test_a_version_1_file_opens_whole(path, tmp_path):
         if precise := old_solution.pop("precise", None):
             assert (new_solution["row_error"] == ["inf"]) == (precise == [1.0])
         assert old_solution.items() <= new_solution.items()
+        assert old_step.pop("fit", {}).items() <= new_step.pop("fit", {}).items()
         assert old_step == new_step
 
 

@@ -27,7 +27,7 @@ def everything():
     robust = LinearRegression(cov_type="HC3").fit(X, y, weights)
     return [
         robust.stderr_,
-        robust.predict_interval(X),
+        robust.predict_interval(X, sample_weight=weights),
         LinearRegression().fit(close, y).coef_,
         LinearRegression().fit(X, X.sum(axis=1)).stderr_,
         LinearRegression().fit(*regression(3000, 300)).stderr_,

@@ -1,6 +1,7 @@
 """What every fitted linear model can do: predict, score, and name its coefficients."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
 from ._inputs.features import Features, Table, listed
 from ._inputs.schema import Schema
-from ._moments import Moments
+from ._moments import Moments, shows_weights
 from ._solving import warn_if_doubtful
 from .metrics import r2_score
 
@@ -29,6 +30,13 @@ class Context:
     n_dropped: int = 0
     cov_type: str = "classical"
     n_clusters: int = 0
+    weighted: bool = False  # Whether the user gave weights.
+
+
+@functools.lru_cache(maxsize=64)
+def plain_context(features: int, targets: int, weighted: bool) -> Context:
+    """The context of a fit to plain arrays."""
+    return Context(Schema(features), default_target_names(targets), weighted=weighted)
 
 
 class SchemaMixin:
@@ -54,7 +62,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     coef_: Array
     intercept_: Any
     _solution: _plumbfit.Fit | None = None
-    # A fit to plain arrays leaves this None, as building one would cost as much as a small fit.
+    # An unweighted fit to plain arrays leaves this None: building one costs as much as a small fit.
     _context: Context | None = None
 
     def __sklearn_tags__(self) -> Any:
@@ -63,6 +71,13 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = self.missing != "raise"
         tags.target_tags.multi_output = True
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A pickle of format version 1 does not say whether there were weights.
+        recorded = self._context is not None and "weighted" in vars(self._context)
+        if self._solution and not recorded and shows_weights(self._solution):
+            self._context = replace(self._details, weighted=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_") and hasattr(self, "intercept_")
@@ -90,7 +105,8 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         self.n_features_in_ = context.schema.width
 
     def _context_of(self, data: Dataset, **details: Any) -> Context:
-        return Context(data.schema, data.target_names, self.missing, data.n_dropped, **details)
+        known = (data.schema, data.target_names, self.missing, data.n_dropped)
+        return Context(*known, weighted=data.weighted, **details)
 
     def _predictor(self) -> _plumbfit.Fit:
         """The fit, or else the coefficients that have been assigned since."""
@@ -113,7 +129,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         if self._context is not None:
             return self._context
         model = self._predictor()
-        return Context(Schema(model.features), default_target_names(model.targets))
+        return plain_context(model.features, model.targets, False)
 
     @property
     def _schema(self) -> Schema:
@@ -140,7 +156,8 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         if (core := self._fit.moments) is None:
             raise AttributeError("this fit kept no moments: it had many more columns than rows")
         details = self._details
-        return Moments(core, details.schema, details.target_names, self._flat, details.n_dropped)
+        known = (details.schema, details.target_names, self._flat, details.n_dropped)
+        return Moments(core, *known, details.weighted)
 
     def coefficient(self, name: str) -> Any:
         """The coefficient of a term, as a float or one for each target."""

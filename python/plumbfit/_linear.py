@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
+from ._base import plain_context
 from ._inputs.arrays import Array, as_weights, check_aligned
 from ._inputs.dataset import check_choice, check_weights
 from ._inputs.schema import Schema
@@ -72,7 +73,11 @@ class LinearRegression(StreamingModel):
                 if not fitted[4]:
                     warn_if_doubtful(fitted[0], Schema(fitted[3]))
                 self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
-                self._context = None
+                self._context = (
+                    None
+                    if sample_weight is None
+                    else plain_context(fitted[3], fitted[0].targets, True)
+                )
                 return self
         objective = self._objective()
         if (self.cov_type == "cluster") != (clusters is not None):
@@ -150,18 +155,29 @@ class LinearRegression(StreamingModel):
         """Lower and upper limits for each row, of shape (n, 2) or (n, targets, 2).
 
         `kind` is "prediction" for a new observation, whose precision weight is `sample_weight`
-        (1 by default), or "confidence" for the mean. If columns were dependent in the fit, a row
-        that breaks the dependency gets NaN: the data says nothing about it.
+        (required if the fit had weights, and otherwise 1), or "confidence" for the mean. If columns
+        were dependent in the fit, a row that breaks the dependency gets NaN: the data says nothing
+        about it.
         """
         check_choice("kind", kind, ("prediction", "confidence"))
         solution = self._fit_with_covariance()
         quantile = t_quantile(level, solution.test_freedom)
+        observation, details, blank = kind == "prediction", self._details, None
+        if observation and details.weighted and sample_weight is None:
+            raise ValueError(
+                "the model was fitted with weights, so a prediction interval needs the new rows' "
+                'weights too. Pass them as sample_weight, or use kind="confidence" for the mean'
+            )
         check_aligned(X=X, sample_weight=sample_weight)
         features, table = self._read(X)
         if (weights := as_weights(sample_weight, features.rows)) is not None:
+            if details.missing == "drop":
+                weights = np.where(blank := np.isnan(weights), 1, weights)
             check_weights(weights)
             weights = np.require(weights, np.float64, ["C", "A"])
-        limits = solution.intervals(table, quantile, kind == "prediction", weights)
+        limits = solution.intervals(table, quantile, observation, weights)
         if features.lacks_labels or not np.isfinite(limits).all():
             limits = self._settle_gaps(features, limits)
+        if observation and blank is not None:
+            limits[blank] = np.nan
         return limits[:, 0] if self._flat else limits

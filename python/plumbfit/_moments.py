@@ -1,5 +1,6 @@
 """The mergeable summary that every model is computed from."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +22,16 @@ def check_streamable(missing: Any) -> None:
     check_choice("missing", missing, ("raise", "drop"))
 
 
+def shows_weights(core: _plumbfit.Fit | _plumbfit.Moments) -> bool:
+    """Whether some weight was neither 0 nor 1. Only ones have a mean of 1 and a product of 1."""
+    state = core.state()
+    rows, total, log_weight = (state[key].item() for key in ("rows", "weight", "log_weight"))
+    if not rows or total <= 0:
+        return False
+    log_mean = math.log2(total / rows) + state["exponents"][-1]
+    return bool(max(abs(log_mean), abs(log_weight) / rows) > 1e-14)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
     """The total weight, means and centred cross-products of `[X y]`, in double-double.
@@ -34,6 +45,12 @@ class Moments:
     _target_names: tuple[str, ...]
     _flat: bool  # Whether y had one dimension.
     n_dropped: int = 0
+    _weighted: bool = False  # Whether the user gave weights for any of the rows.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_weighted" not in state:  # A pickle of format version 1.
+            vars(self)["_weighted"] = shows_weights(self._core)
 
     @classmethod
     def from_data(
@@ -45,7 +62,8 @@ class Moments:
 
     @classmethod
     def _of(cls, data: Dataset) -> "Moments":
-        return cls(data.moments(), data.schema, data.target_names, data.y.ndim == 1, data.n_dropped)
+        known = (data.schema, data.target_names, data.y.ndim == 1, data.n_dropped, data.weighted)
+        return cls(data.moments(), *known)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
@@ -61,7 +79,9 @@ class Moments:
             return replace(self if self.n_rows else other, n_dropped=dropped)
         schema = self._schema.united(other._schema)
         core = self._recoded(schema)._core.merged(other._recoded(schema)._core)
-        return Moments(core, schema, own_names, self._flat, dropped)
+        return Moments(
+            core, schema, own_names, self._flat, dropped, self._weighted or other._weighted
+        )
 
     def __radd__(self, other: Any) -> "Moments":
         return self if isinstance(other, int) and other == 0 else NotImplemented

@@ -53,7 +53,8 @@ class StreamingModel(LinearModel):
         schema = moments._schema.coded(self.fit_intercept, self._penalised)
         moments = moments._recoded(schema)
         solution = moments._core.fit(**self._objective()._asdict())
-        context = Context(schema, moments._target_names, self.missing, moments.n_dropped)
+        known = (schema, moments._target_names, self.missing, moments.n_dropped)
+        context = Context(*known, weighted=moments._weighted)
         quiet = quiet_while_short and is_short(solution)
         self._store(solution, context, moments._flat, warn=not quiet)
 

@@ -52,6 +52,7 @@ class Summary:
     n_clusters: int
     n_rows: int
     n_dropped: int
+    weighted: bool
     df_model: int
     df_residual: int
     r2: float
@@ -174,6 +175,7 @@ def _notes(solution: _plumbfit.Fit, context: Context) -> list[str]:
         "Terms with no standard error are dependent: the data does not determine them.": (
             solution.rank < solution.features
         ),
+        "The fit is weighted: the residual SD is that of a row of weight 1.": context.weighted,
         "The coefficients are constrained, so the usual tests do not apply.": constrained,
         "With no intercept, R² and F compare the fit with 0, not with the mean.": (
             not solution.spans_constant
@@ -222,6 +224,7 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 n_clusters=context.n_clusters,
                 n_rows=rows,
                 n_dropped=context.n_dropped,
+                weighted=context.weighted,
                 df_model=df_model,
                 df_residual=solution.residual_freedom,
                 r2=r2,

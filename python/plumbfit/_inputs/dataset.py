@@ -113,6 +113,7 @@ class Dataset:
     # For each column of clusters, int32 codes: 0 to G − 1 in the present rows, and -1 in the rest.
     clusters: Sequence[Array] = ()
     missing: str = "raise"
+    weighted: bool = False  # Whether the user gave weights. Dropping rows gives them too.
 
     @property
     def targets(self) -> Table:
@@ -233,7 +234,18 @@ def prepare(
         if not weights.any():
             raise ValueError("every complete row has a category that the model has not seen")
     data = Dataset(
-        x, targets, weights, schema, features, names, dropped, advice, exact_y, codes, missing
+        x,
+        targets,
+        weights,
+        schema,
+        features,
+        names,
+        dropped,
+        advice,
+        exact_y,
+        codes,
+        missing,
+        sample_weight is not None,
     )
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):

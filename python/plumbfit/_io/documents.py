@@ -5,6 +5,7 @@ Released files have these keys for good: what does not fit them belongs in a new
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from .._inputs.arrays import Array
 from .._inputs.coding import Column
 from .._inputs.schema import Schema
 from .._linear import LinearRegression
+from .._moments import shows_weights
 from .._ridge import Ridge, RidgeCV
 
 
@@ -82,6 +84,9 @@ MOMENTS_KEYS = (
     *("target_rounding", "anchored", "anchors", "anchors_low"),
 )
 
+# What stands in for the keys of `fit` that version 1 lacks.
+_VERSION_1_FIT = {"weighted": False}
+
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
 _MISSING_POLICIES = ("raise", "drop", "mean")
 _COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
@@ -144,10 +149,13 @@ def _read_linear(
 ) -> None:
     state = document["moments"]
     moments = None if state is None else _plumbfit.Moments(_read_state(state, MOMENTS_KEYS))
-    context = _read_fit(document["fit"], schema)
+    context = _read_fit(
+        {**_VERSION_1_FIT, **document["fit"]} if version == 1 else document["fit"], schema
+    )
     if version == 1:
         state = _read_state(document["solution"], VERSION_1_SOLUTION_KEYS)
         solution = _plumbfit.Fit.from_version_1(state, moments, context.n_clusters)
+        context = replace(context, weighted=shows_weights(solution))
     else:
         solution = _plumbfit.Fit(_read_state(document["solution"], SOLUTION_KEYS), moments)
     targets = len(context.target_names)
@@ -217,6 +225,7 @@ def _write_fit(context: Context) -> dict[str, Any]:
         "n_dropped": context.n_dropped,
         "cov_type": context.cov_type,
         "n_clusters": context.n_clusters,
+        "weighted": context.weighted,
     }
 
 
@@ -225,7 +234,8 @@ def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
         document["missing"] in _MISSING_POLICIES
         and _is_count(document["n_dropped"])
         and document["cov_type"] in _COV_TYPES
-        and _is_count(document["n_clusters"]),
+        and _is_count(document["n_clusters"])
+        and isinstance(document["weighted"], bool),
         "the fit is malformed",
     )
     return Context(
@@ -235,6 +245,7 @@ def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
         n_dropped=document["n_dropped"],
         cov_type=document["cov_type"],
         n_clusters=document["n_clusters"],
+        weighted=document["weighted"],
     )
 
 
