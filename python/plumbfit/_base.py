@@ -95,11 +95,10 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         )
 
     def _store(
-        self, solution: _plumbfit.Fit, context: Context, flat: bool, warn: bool = True
+        self, solution: _plumbfit.Fit, context: Context, flat: bool, more_rows: bool = False
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
-        if warn:
-            warn_if_doubtful(solution, context.schema)
+        warn_if_doubtful(solution, context.schema, more_rows=more_rows)
         self.coef_, self.intercept_ = solution.coefficients(flat)
         self._solution, self._context = solution, context
         self.n_features_in_ = context.schema.width

@@ -53,9 +53,11 @@ class Ridge(StreamingModel):
         self._store(solve(data, self._objective()), self._context_of(data), flat=True)
         return self
 
-    def _store(self, solution: _plumbfit.Fit, context: Any, flat: bool, warn: bool = True) -> None:
+    def _store(
+        self, solution: _plumbfit.Fit, context: Any, flat: bool, more_rows: bool = False
+    ) -> None:
         # scikit-learn's Ridge gives a single target flat coefficients, even if y has 2 dimensions.
-        super()._store(solution, context, True, warn)
+        super()._store(solution, context, True, more_rows)
 
     def _objective(self) -> Objective:
         objective = Objective.checked(self.fit_intercept, self.positive)

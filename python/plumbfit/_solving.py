@@ -2,11 +2,13 @@
 
 import numbers
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _plumbfit
+from ._inputs.coding import Column
 from ._inputs.dataset import Dataset, check_choice
 from ._inputs.features import listed
 from ._inputs.schema import Schema
@@ -51,29 +53,38 @@ def solve(data: Dataset, objective: Objective, cov_type: str = "classical") -> _
         )
 
 
-def is_short(solution: _plumbfit.Fit) -> bool:
+def _is_short(solution: _plumbfit.Fit) -> bool:
     """Whether there were fewer rows than coefficients."""
     return solution.rows < solution.features + solution.has_intercept
 
 
-def warn_if_doubtful(solution: _plumbfit.Fit, schema: Schema, where: str = "") -> None:
-    """Warn of dependent columns, or of an error estimate beyond the promise."""
-    if solution.rank < solution.features:
-        *slopes, intercept = solution.identified
-        names = [repr(term) for term, known in zip(schema.terms, slopes, strict=True) if not known]
-        names += [] if intercept or not solution.has_intercept else ["the intercept"]
-        cause = "X has linearly dependent columns"
-        if is_short(solution):
-            cause = f"X has only {solution.rows} rows"
-        warn_caller(
-            f"{cause}{where} (rank {solution.rank} of {solution.features}), so the data does not "
-            f"determine the coefficients of {listed(names, 100)}. They are one of many solutions "
-            "that fit equally well (least squares gives that of minimum norm), and have no "
-            "standard errors",
-            RankWarning,
-        )
+def warn_if_doubtful(
+    solution: _plumbfit.Fit, schema: Schema, where: str = "", *, more_rows: bool = False
+) -> None:
+    """Warn of dependent columns, or of an error estimate beyond the promise.
+
+    A lack of rows is no fault while `more_rows` may come.
+    """
+    if solution.rank < solution.features and not (more_rows and _is_short(solution)):
+        warn_caller(_rank_message(solution, schema, where), RankWarning)
     if not solution.is_accurate():
         warn_caller(_accuracy_message(solution, where), AccuracyWarning)
+
+
+def _rank_message(solution: _plumbfit.Fit, schema: Schema, where: str) -> str:
+    *slopes, intercept = solution.identified
+    numbers, categories, flags = list[str](), list[str](), iter(slopes)
+    for column in schema.columns or map(Column, schema.terms):
+        if not all([*islice(flags, len(column.terms))]):
+            (categories if column.kind == "category" else numbers).append(repr(column.name))
+    names = [listed(numbers, 8)] if numbers else []
+    names += [] if intercept or not solution.has_intercept else ["the intercept"]
+    names += [f"levels of {listed(categories, 3)}"] if categories else []
+    cause = f"only {solution.rows} rows" if _is_short(solution) else "linearly dependent columns"
+    return (
+        f"X has {cause}{where} (rank {solution.rank} of {solution.features}), so the data does "
+        f"not determine the coefficients of {', '.join(names)}."
+    )
 
 
 def _accuracy_message(solution: _plumbfit.Fit, where: str) -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._base import Context, LinearModel
 from ._moments import Moments, check_streamable
-from ._solving import Objective, is_short
+from ._solving import Objective
 
 Method = TypeVar("Method")
 Model = TypeVar("Model", bound="StreamingModel")
@@ -49,21 +49,20 @@ class StreamingModel(LinearModel):
     def _summarize(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Moments:
         return Moments._of(self._prepare(X, y, sample_weight, stream=True, **options))
 
-    def _store_moments(self, moments: Moments, quiet_while_short: bool) -> None:
+    def _store_moments(self, moments: Moments, more_rows: bool) -> None:
         schema = moments._schema.coded(self.fit_intercept, self._penalised)
         moments = moments._recoded(schema)
         solution = moments._core.fit(**self._objective()._asdict())
         known = (schema, moments._target_names, self.missing, moments.n_dropped)
         context = Context(*known, weighted=moments._weighted)
-        quiet = quiet_while_short and is_short(solution)
-        self._store(solution, context, moments._flat, warn=not quiet)
+        self._store(solution, context, moments._flat, more_rows)
 
     def fit_moments(self: Model, moments: Moments) -> Model:
         """Fit the rows that `moments` summarises, replacing any earlier fit."""
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a plumbfit.Moments, not {type(moments).__name__}")
         self._check_one_pass()
-        self._store_moments(moments, quiet_while_short=False)
+        self._store_moments(moments, more_rows=False)
         return self
 
     @_if_one_pass
@@ -88,7 +87,7 @@ class StreamingModel(LinearModel):
         else:
             moments = self.moments_ + self._summarize(X, y, sample_weight, **self._known_columns)
         if moments.n_rows and moments._core.shape[1]:
-            self._store_moments(moments, quiet_while_short=True)
+            self._store_moments(moments, more_rows=True)
             self._waiting = None
         else:
             self._waiting = moments
