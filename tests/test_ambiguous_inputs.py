@@ -230,3 +230,10 @@ def test_groups_are_checked_against_the_index(features):
         RidgeCV(cv=GroupKFold(2)).fit(features, y, groups=groups)
     with pytest.raises(ValueError, match="and groups have different indexes"):
         cross_validate(features, y, GroupKFold(2), groups=groups)
+
+
+def test_a_column_named_intercept():
+    frame = pd.DataFrame({"intercept": [1, 4, 2, 8, 5]})
+    model = LinearRegression().fit(frame, [3, 1, 4, 1, 5])
+    assert model.summary().terms == ["(intercept)", "intercept"]
+    assert [*map(model.coefficient, model.summary().terms)] == [model.intercept_, *model.coef_]

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import regression
 
-from plumbfit import LinearRegression
+from plumbfit import LinearRegression, influence, load, save
 from plumbfit._inputs.dataset import prepare
 
 X, y = regression(6, 1)
@@ -76,3 +76,18 @@ def test_a_missing_cluster_drops_its_row():
     expected = LinearRegression(cov_type="cluster").fit(X[1:], y[1:], clusters=clusters[1:])
     assert_allclose([model.coef_, model.stderr_], [expected.coef_, expected.stderr_], rtol=1e-12)
     assert (model.summary().n_dropped, model.summary().n_clusters) == (1, 5)
+    with pytest.raises(ValueError, match="pass clusters too"):
+        influence(model, X, y)
+    leverage = influence(model, X, y, clusters=clusters).leverage
+    np.testing.assert_allclose(leverage, [np.nan, *influence(expected, X[1:], y[1:]).leverage])
+
+
+def test_the_summary_of_multiway_clusters(tmp_path):
+    (X, y), rows = regression(140, 2), np.arange(140)
+    model = LinearRegression(cov_type="cluster").fit(X, y, clusters=[rows % 10, rows % 7])
+    save(model, tmp_path / "model.json")
+    for own in (model, load(tmp_path / "model.json")):
+        assert "cluster (2-way, fewest 7 clusters)" in str(own.summary())
+    assert "cluster (7 clusters)" in str(model.fit(X, y, clusters=rows % 7).summary())
+    with pytest.raises(ValueError, match="6"):
+        model.fit(X, y, clusters=[rows % k for k in range(2, 9)])

@@ -12,7 +12,9 @@ def test_a_rank_warning_names_columns_with_numbers_first():
     level = np.arange(1200) % 200
     X = pd.DataFrame({"plane": [f"n{k}" for k in level], "seats": 1 + level**2})
     X["delay"], y = regression(1200, 1)
-    with pytest.warns(RankWarning, match=r"of 'seats', the intercept, levels of 'plane'\.$") as caught:
+    with pytest.warns(
+        RankWarning, match=r"of 'seats', the intercept, levels of 'plane'\.$"
+    ) as caught:
         LinearRegression().fit(X, y)
     assert len(str(caught[0].message)) < 200
 

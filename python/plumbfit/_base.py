@@ -31,6 +31,7 @@ class Context:
     cov_type: str = "classical"
     n_clusters: int = 0
     weighted: bool = False  # Whether the user gave weights.
+    cluster_columns: int = 1  # With several, `n_clusters` is of the one with the fewest.
 
 
 @functools.lru_cache(maxsize=64)
@@ -165,7 +166,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             if column.name == str(name) and column.kind != "category":
                 name = column.terms[0]  # A date's term has its unit in its name.
         if str(name) not in terms:
-            if name == "intercept":
+            if name == self._schema.intercept_name:
                 return self.intercept_
             raise KeyError(
                 f"there is no term {name!r}; the terms are {listed([*map(repr, terms)])}"

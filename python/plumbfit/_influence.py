@@ -38,19 +38,27 @@ class Influence:
         return to_frame(columns, backend, self.index)
 
 
-def influence(model: LinearRegression, X: Any, y: Any, sample_weight: Any = None) -> Influence:
-    """Leverage, studentised residuals and Cook's distance of the rows that `model` fitted."""
+def influence(
+    model: LinearRegression, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None
+) -> Influence:
+    """Leverage, studentised residuals and Cook's distance of the rows that `model` fitted.
+
+    `clusters` is needed only if the fit dropped rows for a missing cluster.
+    """
     if not isinstance(model, LinearRegression):
         raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")
     solution, details = model._fit_with_covariance(), model._details
-    data = model._prepare(X, y, sample_weight, missing=details.missing, **model._known_columns)
+    options = {"clusters": clusters, "missing": details.missing, **model._known_columns}
+    data = model._prepare(X, y, sample_weight, **options)
     measures, consistent = solution.influence(data.x, data.targets, data.weights)
     leverage, present = measures[:, 0], data.present
     if not consistent:
         data.moments()  # Raises if a value that is not finite is the cause.
+        may_lack_cluster = details.n_clusters and data.n_dropped < details.n_dropped
+        advice = ". If some rows had no cluster, pass clusters too" if may_lack_cluster else ""
         raise ValueError(
             f"influence needs the {solution.rows} rows that the model was fitted to, with the same "
-            "y and the same sample_weight, but these differ"
+            f"y and the same sample_weight, but these differ{advice}"
         )
     if present is not None:
         leverage[~present] = np.nan

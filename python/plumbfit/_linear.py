@@ -85,7 +85,8 @@ class LinearRegression(StreamingModel):
         data = self._prepare(X, y, sample_weight, clusters=clusters)
         solution = solve(data, objective, self.cov_type)
         n_clusters = solution.test_freedom + 1 if data.clusters and solution.has_covariance else 0
-        context = self._context_of(data, cov_type=self.cov_type, n_clusters=n_clusters)
+        clustering = {"n_clusters": n_clusters, "cluster_columns": len(data.clusters) or 1}
+        context = self._context_of(data, cov_type=self.cov_type, **clustering)
         self._store(solution, context, data.y.ndim == 1)
         return self
 

@@ -50,6 +50,7 @@ class Summary:
     level: float
     cov_type: str
     n_clusters: int
+    cluster_columns: int
     n_rows: int
     n_dropped: int
     weighted: bool
@@ -84,7 +85,8 @@ class Summary:
 
     def _facts(self) -> list[list[str]]:
         dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
-        clusters = f" ({self.n_clusters} clusters)" if self.n_clusters else ""
+        ways = f"{self.cluster_columns}-way, fewest " if self.cluster_columns > 1 else ""
+        clusters = f" ({ways}{self.n_clusters} clusters)" if self.n_clusters else ""
         return [
             ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters],
             ["R²", _number(self.r2), "Adjusted R²", _number(self.adjusted_r2)],
@@ -199,7 +201,7 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
     errors = solution.standard_errors()[:, order]
     rows, parameters = solution.rows, solution.rank + has_intercept
     df_model, identified = solution.model_freedom, np.array(solution.identified)[order]
-    terms = ["intercept"] * has_intercept + context.schema.terms
+    terms = [context.schema.intercept_name] * has_intercept + context.schema.terms
     spread = (rows - solution.spans_constant) / (solution.residual_freedom or np.nan)
     summaries = []
     for name, coef, stderr, (r2, f, residual_sd, likelihood, is_perfect) in zip(
@@ -222,6 +224,7 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 level=level,
                 cov_type=context.cov_type,
                 n_clusters=context.n_clusters,
+                cluster_columns=context.cluster_columns,
                 n_rows=rows,
                 n_dropped=context.n_dropped,
                 weighted=context.weighted,

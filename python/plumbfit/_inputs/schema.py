@@ -62,6 +62,14 @@ class Schema:
             return [f"x{j}" for j in range(self.width)]
         return [term for column in self.columns for term in column.terms]
 
+    @property
+    def intercept_name(self) -> str:
+        """What to call the intercept beside the terms, one of which may have taken its name."""
+        name, terms = "intercept", self.terms
+        while name in terms:
+            name = f"({name})"
+        return name
+
     def _with_columns(self, columns: Iterable[Column]) -> "Schema":
         new = tuple(columns)
         return self if new == self.columns else replace(self, columns=_with_unique_terms(new))

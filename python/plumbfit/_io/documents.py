@@ -85,7 +85,7 @@ MOMENTS_KEYS = (
 )
 
 # What stands in for the keys of `fit` that version 1 lacks.
-_VERSION_1_FIT = {"weighted": False}
+_VERSION_1_FIT = {"weighted": False, "cluster_columns": 1}
 
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
 _MISSING_POLICIES = ("raise", "drop", "mean")
@@ -225,6 +225,7 @@ def _write_fit(context: Context) -> dict[str, Any]:
         "n_dropped": context.n_dropped,
         "cov_type": context.cov_type,
         "n_clusters": context.n_clusters,
+        "cluster_columns": context.cluster_columns,
         "weighted": context.weighted,
     }
 
@@ -235,6 +236,7 @@ def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
         and _is_count(document["n_dropped"])
         and document["cov_type"] in _COV_TYPES
         and _is_count(document["n_clusters"])
+        and _is_count(document["cluster_columns"])
         and isinstance(document["weighted"], bool),
         "the fit is malformed",
     )
@@ -245,6 +247,7 @@ def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
         n_dropped=document["n_dropped"],
         cov_type=document["cov_type"],
         n_clusters=document["n_clusters"],
+        cluster_columns=document["cluster_columns"],
         weighted=document["weighted"],
     )
 
