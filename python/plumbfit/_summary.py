@@ -238,7 +238,8 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 log_likelihood=likelihood,
                 aic=2 * parameters - 2 * likelihood,
                 bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=_untested(solution, context, untested, f, is_perfect) + _notes(solution, context),
+                notes=_untested(solution, context, untested, f, is_perfect)
+                + _notes(solution, context),
             )
         )
     return summaries

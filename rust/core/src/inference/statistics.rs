@@ -121,7 +121,11 @@ impl Fit {
     /// The condition number of the features, scaled to unit norm and centred if there is an
     /// intercept. It is NaN for a fit of full rank that has no covariance.
     pub fn condition(&self) -> Result<f64> {
-        if self.rank.independent < self.features() { Ok(f64::INFINITY) } else { self.independent_condition() }
+        if self.rank.independent < self.features() {
+            Ok(f64::INFINITY)
+        } else {
+            self.independent_condition()
+        }
     }
 
     /// As [`Self::condition`], with the inverse of the independent features alone.
@@ -129,7 +133,8 @@ impl Fit {
         let (p, centered) = (self.features(), self.coefficients.has_intercept);
         let Some(moments) = &self.moments else { return Ok(f64::INFINITY) };
         let Ok(bread) = self.bread() else { return Ok(f64::NAN) };
-        let norms: Vec<f64> = (0..p).map(|j| moments.squares(j, centered).max(f64::MIN_POSITIVE).sqrt()).collect();
+        let norms: Vec<f64> =
+            (0..p).map(|j| moments.squares(j, centered).max(f64::MIN_POSITIVE).sqrt()).collect();
         let largest =
             eigen::largest(p, |i, j| moments.product(i, j, centered).hi / norms[i] / norms[j])?;
         let root = memory::collect(

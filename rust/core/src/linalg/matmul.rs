@@ -97,9 +97,11 @@ fn split<'a, F>((out, a, b): Product<'a, F>, halvings: u32, blocks: &mut Vec<Pro
     }
 }
 
-/// `a · aᵀ` for a square matrix stored row after row.
-pub(crate) fn times_transpose(a: &[f64], size: usize) -> Result<Vec<f64>> {
-    let (a, mut out) = (MatRef::from_row_major_slice(a, size, size), memory::zeros(size * size)?);
+/// `a · aᵀ` for a matrix stored row after row.
+pub(crate) fn times_transpose(a: &[f64], columns: usize) -> Result<Vec<f64>> {
+    let rows = a.len() / columns;
+    let (a, mut out) =
+        (MatRef::from_row_major_slice(a, rows, columns), memory::zeros(rows * rows)?);
     matmul(a, a.transpose(), &mut out)?;
     Ok(out)
 }

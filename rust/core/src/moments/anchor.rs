@@ -20,7 +20,9 @@ pub struct Anchor {
 impl Anchor {
     /// Multiplies the features, the target and the weights by these powers of two.
     pub(super) fn rescale(&mut self, features: &[i32], target: i32, weight: i32) {
-        for ((slope, product), own) in self.slopes.iter_mut().zip(&mut self.with_features).zip(features) {
+        for ((slope, product), own) in
+            self.slopes.iter_mut().zip(&mut self.with_features).zip(features)
+        {
             *slope = slope.scaled(target - own);
             *product = product.scaled(weight + target + own);
         }

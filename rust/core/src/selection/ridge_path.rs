@@ -10,11 +10,10 @@ use crate::fit::thresholds::DERIVED_PROMISE;
 use crate::inference::projection::{DecisiveRows, Projection};
 use crate::linalg::combine::combine;
 use crate::linalg::eigen;
-use crate::linalg::matmul::matmul;
+use crate::linalg::matmul::times_transpose;
 use crate::real::{Dd, Real, dot, scaled};
 use crate::table::{Data, Tile};
 use crate::{Result, memory, threads};
-use faer::MatRef;
 
 /// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
 const MAX_SHRINKAGE: f64 = 1e4;
@@ -38,10 +37,7 @@ impl Path {
         let exponent = |j: usize| -units.columns[j] - units.weight / 2;
         let in_user_units = |at: usize| scaled(whitening[at].hi, exponent(at % p));
         let root = memory::collect((0..rank * p).map(in_user_units))?;
-        let (root, mut square) =
-            (MatRef::from_row_major_slice(&root, rank, p), memory::zeros(rank * rank)?);
-        matmul(root, root.transpose(), &mut square)?;
-        let (values, rotation) = eigen::decompose(rank, square)?;
+        let (values, rotation) = eigen::decompose(rank, times_transpose(&root, p)?)?;
         let largest = values.last().copied().unwrap_or(0.0);
         let count = alphas
             .iter()
