@@ -61,6 +61,18 @@ def weights_for(rows, seed=1):
     return np.random.default_rng(seed).uniform(0.2, 3, rows)
 
 
+def chosen_seeds(default):
+    """The seeds that PLUMBFIT_SEEDS or PLUMBFIT_CASES ask for."""
+    if text := os.environ.get("PLUMBFIT_SEEDS"):
+        numbers = [int(part) for part in text.split(":")]
+        return numbers if len(numbers) == 1 else range(*numbers)
+    return range(int(os.environ.get("PLUMBFIT_CASES", default)))
+
+
+def says_no_test(summary):
+    return any("no test" in note.lower() for note in summary.notes)
+
+
 def run_python(code, timeout=120, **environment):
     """Run code in a new interpreter that can import the test helpers. Returns its output."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **environment}

@@ -4,7 +4,6 @@ PLUMBFIT_CASES=N runs the first N seeds. PLUMBFIT_SEEDS runs one seed, as in `17
 in `5000:9000` or `0:100000:100`. With `pytest -s`, the outcomes are printed by width.
 """
 
-import os
 import warnings
 from collections import Counter
 from itertools import compress, pairwise
@@ -15,6 +14,7 @@ import numpy as np
 import pytest
 from oracle import PERFECT, oracle
 from problems import BANDS, band_of, random_problem
+from support import chosen_seeds
 from threadpoolctl import ThreadpoolController
 
 from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning, Ridge
@@ -39,13 +39,6 @@ class Result(NamedTuple):
     outcome: str
     traits: list
     failure: str
-
-
-def chosen_seeds():
-    if text := os.environ.get("PLUMBFIT_SEEDS"):
-        numbers = [int(part) for part in text.split(":")]
-        return numbers if len(numbers) == 1 else range(*numbers)
-    return range(int(os.environ.get("PLUMBFIT_CASES", DEFAULT_CASES)))
 
 
 def draw_route(problem, seed):
@@ -215,7 +208,7 @@ def outcome_table(results):
 def results():
     # NumPy's idle threads spin, which slows a busy machine. plumbfit keeps all of its own.
     with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
-        return [run(seed) for seed in chosen_seeds()]
+        return [run(seed) for seed in chosen_seeds(DEFAULT_CASES)]
 
 
 def test_every_fit_keeps_the_promise_or_warns_with_cause(results):
@@ -225,7 +218,7 @@ def test_every_fit_keeps_the_promise_or_warns_with_cause(results):
 
 
 def test_the_problems_reach_every_part_of_the_solver(results):
-    if chosen_seeds()[:DEFAULT_CASES] != range(DEFAULT_CASES):
+    if chosen_seeds(DEFAULT_CASES)[:DEFAULT_CASES] != range(DEFAULT_CASES):
         pytest.skip("only a whole run must reach everything")
     checked = [result for result in results if result.outcome in ("kept", "dependent")]
     traits = Counter(trait for result in checked for trait in result.traits)
