@@ -2,6 +2,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from oracle import oracle
 from support import ROOT, conditioned, regression, weights_for
 
-from plumbfit import LinearRegression, Moments, Ridge
+from plumbfit import AccuracyWarning, LinearRegression, Moments, Ridge
 
 
 @given(
@@ -44,6 +46,27 @@ def test_single_rows_keep_the_promise_also_after_fit(condition, first):
     exact = exact_fit(X, y)
     assert max(exact.error(model.coef_), exact.intercept_error(model.intercept_)) < 1e-12
     assert exact.stderr_error(model.stderr_) < 1e-8
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("condition", [1, 1e2, 1e3, 1e4, 1e6, 1e8])
+@pytest.mark.parametrize(("rows", "features"), [(300, 4), (20_000, 10), (2000, 70)])
+def test_partial_fit_after_fit_keeps_eight_digits_or_warns(rows, features, condition, offset):
+    random = np.random.default_rng(0)
+    X = conditioned(rows, features, condition, random) + offset
+    y = X @ random.normal(size=features) + random.normal(size=rows)
+    model = LinearRegression().fit(X[:-50], y[:-50])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.partial_fit(X[-50:], y[-50:])
+    if caught:
+        assert [warning.category for warning in caught] == [AccuracyWarning]
+        assert "partial_fit from the first chunk" in str(caught[0].message)
+        assert condition > 1e2 or offset
+    else:
+        (exact,) = oracle(X, y).fits
+        assert max(exact.error(model.coef_), exact.intercept_error(model.intercept_)) < 1e-8
+        assert exact.stderr_error(model.stderr_) < 1e-8
 
 
 def test_chunks_of_very_different_magnitude_merge():
