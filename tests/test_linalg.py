@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.linalg import hilbert
+from scipy.linalg import expm, hilbert
 from support import conditioned
 
 from plumbfit import SingularMatrixError, inv, matmul, solve
@@ -55,6 +55,32 @@ def test_regular_at_any_scale(size, scale, where, seed):
     scaled = matrix * rows[:, None] * columns
     assert_allclose(solve(scaled, matrix @ x * rows) * columns, x, rtol=1e-13)
     assert_allclose(inv(scaled) * columns[:, None] * rows, np.linalg.inv(matrix), atol=1e-15)
+
+
+def shooting_matrix(steps):
+    """Wright's (1993) example: well-conditioned, but partial pivoting grows exponentially."""
+    step = expm(0.3 * np.array([[-1 / 6, 1], [1, -1 / 6]]))
+    matrix = np.eye(2 * steps + 2) - np.kron(np.eye(steps + 1, k=-1), step)
+    matrix[:2, -2:] = np.eye(2)
+    return matrix
+
+
+def doubling_matrix(size):
+    """Wilkinson's example, whose last column doubles at each step of elimination."""
+    matrix = np.eye(size) - np.tri(size, k=-1)
+    matrix[:, -1] = np.linspace(0.5, 1, size)
+    return matrix
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    "a", [shooting_matrix(60), shooting_matrix(200), doubling_matrix(90)], ids=len
+)
+def test_growth_in_elimination_costs_inv_no_digits(a, transposed):
+    a = a.T if transposed else a
+    inverse, identity = inv(a), np.eye(len(a))
+    assert np.abs(a @ inverse - identity).max() < 1e-13
+    assert np.abs(inverse @ a - identity).max() < 1e-13
 
 
 def hard_matrices():

@@ -12,7 +12,6 @@ from sklearn import linear_model
 from support import conditioned, regression, weights_for
 
 from plumbfit import (
-    AccuracyWarning,
     LinearRegression,
     MemoryLimitError,
     RankWarning,
@@ -98,10 +97,49 @@ def test_one_huge_column_in_wide_data():
         assert_allclose(model.fit(narrower, y).coef_, expected, rtol=1e-11)
     with pytest.warns(RankWarning, match="rank 7"):
         assert_allclose(LinearRegression().fit(narrower, y).predict(narrower), y, atol=1e-12)
-    with pytest.warns(AccuracyWarning, match="similar units"):
-        Ridge().fit(X, y)
-    with pytest.raises(ValueError, match="similar units"):
-        RidgeCV().fit(X, y)
+
+
+@pytest.mark.parametrize("model", [Ridge(), RidgeCV([1.0])], ids=repr)
+def test_nanosecond_times_among_thousands_of_columns(model):
+    X, y = regression(60, 4000)
+    X[:, 0] = 1.7e18 + 1e15 * X[:, 0]
+    # Beside its squares the penalty on the times is 1e-32, so they can be projected out.
+    times = X[:, 0] - X[0, 0]
+    rest = np.linalg.qr(np.c_[np.ones(60), times], "complete")[0][:, 2:].T
+    others = rest @ X[:, 1:]
+    slopes = others.T @ np.linalg.solve(others @ others.T + np.eye(58), rest @ y)
+    model.fit(X, y)
+    assert model.score(X, y) > 0.999
+    assert_allclose(model.coef_[1:], slopes, rtol=0, atol=1e-11 * np.abs(slopes).max())
+    assert_allclose(model.coef_[0], np.polyfit(times, y - X[:, 1:] @ slopes, 1)[0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("units", [0, 8, 100])
+@pytest.mark.parametrize("form", ["tall", "wide", "sparse", "wide and sparse", "stream"])
+def test_an_alpha_for_each_target_equals_separate_fits(form, units):
+    random = np.random.default_rng(0)
+    X, Y = regression(*((40, 300) if "wide" in form else (900, 20)), targets=6)
+    X, alphas = X + 3 * X[:, :1], np.array([1e-6, 30, 1e-2, 30, 1e5, 1])
+    if "sparse" in form:
+        X *= random.random(X.shape) < 0.2
+    X, alphas = X * 10.0**units, alphas * 100.0**units
+    Y, weights = Y * 10.0 ** np.linspace(-units, units, 6), weights_for(len(X))
+    table = sparse.csr_array(X) if "sparse" in form else X
+
+    def fit(alpha, y):
+        if form != "stream":
+            return Ridge(alpha).fit(table, y, weights)
+        model = Ridge(alpha)
+        for rows in np.array_split(np.arange(len(X)), 4):
+            model.partial_fit(X[rows], y[rows], weights[rows])
+        return model
+
+    together = fit(alphas, Y)
+    for target, alpha in enumerate(alphas):
+        alone = fit(alpha, Y[:, target])
+        size = np.linalg.norm(alone.coef_ * 10.0**units)
+        assert_allclose(together.coef_[target], alone.coef_, 0, 2e-12 * size / 10.0**units)
+        assert_allclose(together.intercept_[target], alone.intercept_, 2e-12, 1e-11 * size)
 
 
 def test_very_wide_data_builds_no_square_of_its_columns():

@@ -203,6 +203,32 @@ def test_a_memory_cap_gives_an_answer_or_a_memory_error(spare):
 
 
 @linux_only
+def test_very_wide_sparse_ridge_raises_when_memory_runs_out():
+    code = """
+        import resource, numpy as np, plumbfit as pf
+        from scipy import sparse
+        random = np.random.default_rng(0)
+        where = np.arange(7000) % 70, random.integers(2_000_000, size=7000)
+        X = sparse.csr_array((random.normal(size=7000), where), shape=(70, 2_000_000))
+        y, model = random.normal(size=70), pf.Ridge()
+        model.fit(X[:, :5000], y)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        # Each cap makes a different allocation the one that fails.
+        for spare in range(100, 320, 12):
+            resource.setrlimit(resource.RLIMIT_AS, (used + spare * 2**20, resource.RLIM_INFINITY))
+            try:
+                pf.Ridge().fit(X, y)
+                print("answer")
+                break
+            except MemoryError:
+                print("refused")
+        print(model.fit([[0], [2]], [1, 4]).coef_)
+    """
+    outcomes = run_python(code).split()
+    assert (outcomes[0], outcomes[-1]) == ("refused", "[1.]")
+
+
+@linux_only
 def test_extra_memory_does_not_grow_with_the_rows():
     code = """
         import resource, numpy as np, plumbfit
