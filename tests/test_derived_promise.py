@@ -37,13 +37,19 @@ class Report:
         self.failures.append(f"seed {self.seed}: {quantity}: {cause} ({facts})")
 
     @contextmanager
-    def attempt(self, quantity, alpha=None):
+    def attempt(self, quantity, alpha=None, may_hide_residuals=False):
         """Records an exception or a warning. A penalised fit may warn if its κ is past 1e9."""
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error")
                 yield
         except Exception as error:
+            if (
+                may_hide_residuals
+                and isinstance(error, AccuracyWarning)
+                and "perfect" in str(error)
+            ):
+                return
             if isinstance(error, AccuracyWarning | RankWarning) and alpha is not None:
                 answer = oracle(*self.case.rows(), self.case.intercept, alpha)
                 if answer.condition > 1e9:
@@ -98,7 +104,9 @@ def check_intervals(report, name, model, exact, covariance, freedom):
     means, variances = exact.predictions(rows, covariance)
     means, exists = rounded(means), ~np.isnan(deviations(variances))
     classical = exact.predictions(rows, exact.covariance("classical"))[1]
-    is_rounding = variances < classical * ROUNDING
+    # Rounding is relative to the noisiest direction, which may be far above the classical noise.
+    ratios = rounded(covariance.diagonal() / exact.covariance("classical").diagonal())
+    is_rounding = variances < classical * (100 * ROUNDING * max(1, *np.abs(ratios)) * len(ratios))
     noise = exact.variance / exactly(np.ones(len(rows)) if weights is None else weights)
     for kind, total in (("confidence", variances), ("prediction", variances + noise)):
         own = weights if kind == "prediction" else None
@@ -179,8 +187,11 @@ def check_streams(report):
     case, n = report.case, len(report.case.y)
     cuts = np.sort(report.random.integers(1, n, report.random.choice([1, 3, 12])))
     chunks = [case.rows(rows) for rows in np.split(np.arange(n), cuts)]
+    # The manual's limit: such chunks cannot measure tiny residuals, and the fit warns of that.
+    is_short = min(len(y) for _, y, _ in chunks) <= case.X.shape[1] + 1
+    is_coarse = is_short or "heavy rows" in case.traits
     for route in ("fit", "partial_fit", "merge"):
-        with report.attempt(route):
+        with report.attempt(route, may_hide_residuals=route != "fit" and is_coarse):
             model = LinearRegression(case.intercept)
             if route == "fit":
                 model.fit(*case.rows())

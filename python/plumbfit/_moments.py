@@ -61,9 +61,9 @@ class Moments:
         return cls._of(prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments"))
 
     @classmethod
-    def _of(cls, data: Dataset) -> "Moments":
+    def _of(cls, data: Dataset, earlier: _plumbfit.Moments | None = None) -> "Moments":
         known = (data.schema, data.target_names, data.y.ndim == 1, data.n_dropped, data.weighted)
-        return cls(data.moments(), *known)
+        return cls(data.moments(earlier), *known)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):

@@ -47,7 +47,8 @@ class StreamingModel(LinearModel):
         check_streamable(self.missing)
 
     def _summarize(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Moments:
-        return Moments._of(self._prepare(X, y, sample_weight, stream=True, **options))
+        data = self._prepare(X, y, sample_weight, stream=True, **options)
+        return Moments._of(data, self._solution and self._solution.moments)
 
     def _store_moments(self, moments: Moments, more_rows: bool) -> None:
         schema = moments._schema.coded(self.fit_intercept, self._penalised)

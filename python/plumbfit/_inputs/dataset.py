@@ -156,9 +156,9 @@ class Dataset:
         advice = "" if "infinity" in str(error) else self.advice
         return NotFiniteError(f"{error}{advice}", error.argument, error.row, error.column)
 
-    def moments(self) -> _plumbfit.Moments:
+    def moments(self, earlier: _plumbfit.Moments | None = None) -> _plumbfit.Moments:
         with self.explained():
-            return _plumbfit.Moments.from_data(self.x, self.targets, self.weights)
+            return _plumbfit.Moments.from_data(self.x, self.targets, self.weights, earlier)
 
     def with_unit_targets(self) -> tuple["Dataset", float]:
         """The data with y in a unit in which its squares are within range, and that unit."""

@@ -38,15 +38,17 @@ impl Moments {
         Ok((py.get_type::<Self>(), (self.state(py)?,)))
     }
 
+    /// `earlier` is the summary that these rows will join, if it is known.
     #[staticmethod]
     fn from_data(
         x: &Bound<'_, PyAny>,
         y: &Bound<'_, PyAny>,
         weights: Option<&Bound<'_, PyAny>>,
+        earlier: Option<&Self>,
     ) -> PyResult<Self> {
         let inputs = Inputs::new(x, y, weights)?;
         let data = inputs.data()?;
-        run(x.py(), inputs.size(), || summarize(&data)).map(Self)
+        run(x.py(), inputs.size(), || summarize(&data, earlier.map(|own| &*own.0))).map(Self)
     }
 
     fn recoded(&self, py: Python<'_>, terms: Vec<(f64, Vec<(usize, f64)>)>) -> PyResult<Self> {

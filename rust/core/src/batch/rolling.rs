@@ -247,7 +247,7 @@ impl<'a, T: Real> Roller<'a, T> {
         });
         if T::WIDE
             && rows > parameters
-            && estimate.squares_error(0, system, moments) > Goal::VECTOR.squares
+            && target.relative_error(0.0, system.term_squares(0, slopes)) > Goal::VECTOR.squares
         {
             self.note_hidden(last);
         }

@@ -12,8 +12,8 @@ pub const PROMISED_CONDITION: f64 = 1e9;
 pub const NEAR_MISS: f64 = 100.0 * PROMISE;
 
 /// The largest relative error of the inverse that `f64` may leave. Refinement mends coefficients
-/// but not standard errors, so this is their promise with a margin. It means κ of a few thousand.
-pub const FLOAT_PERTURBATION: f64 = 4e-9;
+/// but not standard errors, which err by half of this. It means κ of about 5,000.
+pub const FLOAT_PERTURBATION: f64 = DERIVED_PROMISE;
 /// The same for ridge, which has no standard errors and only needs refinement to converge quickly.
 pub const RIDGE_FLOAT_PERTURBATION: f64 = 1e-6;
 /// A remainder must be this many times the arithmetic's noise to count as real.
@@ -26,6 +26,8 @@ pub const NEGLIGIBLE_SQUARES: f64 = 1e-44;
 pub const UNRESOLVED_SQUARES: f64 = 1e-29;
 /// Residuals are put down to the target's rounding only below this share of its squares.
 pub const PERFECT_SHARE: f64 = 1e-8;
+/// They are put down to the rounding of offsets that cancel in the target only below this share.
+pub const CANCELLED_SHARE: f64 = 1e-24;
 /// Each pass gains six digits or more, so a goal that this many do not reach is out of reach.
 pub const MAX_REFINEMENTS: usize = 3;
 
@@ -47,8 +49,16 @@ pub const FLOAT_ROW_INFLATION: f64 = 1e6;
 pub const FLOAT_ROW_RESIDUAL: f64 = 1e-6;
 /// One minus a leverage is taken by subtraction in `f64` only while it is at least this.
 pub const FLOAT_SLACK: f64 = 0.01;
+/// Below this, even in double-double, the rounding of offsets and outliers can show in it.
+pub const PRECISE_SLACK: f64 = 1e-6;
 /// A sandwich variance below this share of the largest has cancelled too much for `f64`.
-pub const FLOAT_VARIANCE_SHARE: f64 = 1e-4;
+pub const FLOAT_VARIANCE_SHARE: f64 = 1e-6;
+/// The same for double-double.
+pub const PRECISE_VARIANCE_SHARE: f64 = 1e-23;
+/// A residual is quiet below this share of the target's spread, and `f64` leaves it few digits.
+pub const QUIET_RESIDUAL: f64 = 1e-4;
+/// More quiet residuals than this share of the rows are no accident.
+pub const MOST_QUIET_ROWS: f64 = 0.05;
 
 /// A computed column may be off by this many roundings of each value that went into it.
 pub const INPUT_ROUNDINGS: f64 = 4.0;

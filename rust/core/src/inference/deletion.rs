@@ -3,7 +3,7 @@
 //! The shortcuts subtract: a leverage from 1, or a row's share from the residual sum of squares.
 //! Where that would cancel, the other rows are fitted and the row is predicted from them.
 
-use crate::fit::{Fit, Spec, fit_moments};
+use crate::fit::{self, Fit, Spec, fit_moments};
 use crate::moments::{Moments, each_complement};
 use crate::real::{Dd, dot, scaled};
 use crate::table::{Data, Rows};
@@ -43,12 +43,25 @@ pub fn delete_each(
         0..rows.len(),
         &|moments, run| moments.merge(&summarize(&rows[run])?),
         &mut |k, moments| {
-            let without = (moments.rows > 0).then(|| fit_moments(&moments, &spec)).transpose()?;
+            let mut without =
+                (moments.rows > 0).then(|| fit_moments(&moments, &spec)).transpose()?;
+            if without.as_ref().is_some_and(|own| alpha == 0.0 && hides_residuals(own)) {
+                let mut rest = memory::with_capacity(data.rows.len())?;
+                rest.extend(others.iter().chain(&rows));
+                rest.swap_remove(others.len() + k);
+                without = Some(fit::fit(&data.select(Rows::List(&rest))?, &spec)?);
+            }
             deleted.push(compare(fit, without.as_ref(), rows[k], &summarize(&rows[k..=k])?)?);
             Ok(())
         },
     )?;
     Ok(deleted)
+}
+
+/// Whether a fit of a summary has residuals that only the rows could measure.
+fn hides_residuals(fit: &Fit) -> bool {
+    let is_perfect = (0..fit.targets()).any(|target| fit.is_perfect(target));
+    fit.residual_freedom > 0 && (fit.hides_residuals() || is_perfect)
 }
 
 /// `own` is the summary of the row alone, and `without` the fit of the others if there are any.

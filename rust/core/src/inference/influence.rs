@@ -94,7 +94,7 @@ fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Opti
     if !is_same {
         return Ok(Some(false));
     }
-    if must_climb::<T>(!decisive.has_high_leverage()) {
+    if must_climb::<T>(decisive.are_ordinary()) {
         return Ok(None);
     }
     if freedom == 0.0 {

@@ -144,7 +144,7 @@ impl<'a, T: Real> Meat<'a, T> {
                 Ok(())
             },
         )?;
-        if must_climb::<T>(!decisive.has_high_leverage()) {
+        if must_climb::<T>(decisive.are_ordinary()) {
             return Ok(false);
         }
         self.add_decisive_rows(fit, data, &projection, decisive.into_rows(), power)?;

@@ -171,8 +171,17 @@ fn intervals_at<T: Real>(
                 });
                 for ((variance, form), h) in variances.iter_mut().zip(&*forms).zip(&room.leverages)
                 {
-                    let is_rounding = form.to_f64() < robust.noise[target] * h.to_f64();
-                    *variance = if is_rounding { f64::NAN } else { form.to_f64() };
+                    let noise = robust.noise[target] * h.to_f64();
+                    *variance = match kind {
+                        _ if form.to_f64() >= noise => form.to_f64(),
+                        // A new row's own noise outweighs a variance that is only rounding.
+                        Interval::Observation(_)
+                            if form.to_f64() >= -noise && noise.is_finite() =>
+                        {
+                            form.to_f64().max(0.0)
+                        }
+                        _ => f64::NAN,
+                    };
                 }
             } else {
                 variances

@@ -1,14 +1,16 @@
 //! The step that all work on rows shares: centre a tile and take linear combinations of it.
 
-use crate::fit::thresholds::{DERIVED_PROMISE, FLOAT_SLACK};
-use crate::fit::{Fit, Objective, Precision};
+use crate::fit::thresholds::{
+    DERIVED_PROMISE, FLOAT_SLACK, MOST_QUIET_ROWS, PRECISE_SLACK, QUIET_RESIDUAL,
+};
+use crate::fit::{Fit, Objective, Precision, Squares};
 use crate::linalg::combine::combine_triangle;
 use crate::real::{Dd, Real};
 use crate::solvers::normal;
 use crate::table::{Data, Reader, Rows, Tile};
 use crate::{Result, memory, require, threads};
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// Columns, each times the root of the row's weight: first the whitened features and intercept if
@@ -204,6 +206,10 @@ pub struct DecisiveRows {
     /// One minus a leverage has too few digits below this.
     pub least_slack: f64,
     has_high_leverage: AtomicBool,
+    /// For each target, the size below which a residual is quiet.
+    quiet_sizes: Vec<f64>,
+    /// How many more quiet residuals `f64` may meet.
+    spare_quiet: AtomicIsize,
     rows: Mutex<Vec<usize>>,
 }
 
@@ -213,13 +219,34 @@ impl DecisiveRows {
         // A residual shrinks with the slack, and carries the rounding of the whole target.
         let target_to_residual = fit.squares.iter().filter(|sums| sums.residual > 0.0);
         let ratio = target_to_residual.map(|sums| sums.total() / sums.residual).fold(1.0, f64::max);
-        let least_slack =
-            if T::WIDE { (10.0 * error * ratio.sqrt()).min(0.5) } else { error.max(FLOAT_SLACK) };
-        Ok(Self { least_slack, has_high_leverage: false.into(), rows: Mutex::default() })
+        let least_slack = if T::WIDE {
+            (10.0 * error * ratio.sqrt()).clamp(PRECISE_SLACK, 0.5)
+        } else {
+            error.max(FLOAT_SLACK)
+        };
+        let quiet_size =
+            |sums: &Squares| QUIET_RESIDUAL * (sums.total() / fit.sample.weight.hi).sqrt();
+        Ok(Self {
+            least_slack,
+            has_high_leverage: false.into(),
+            quiet_sizes: fit.squares.iter().filter(|_| !T::WIDE).map(quiet_size).collect(),
+            spare_quiet: ((MOST_QUIET_ROWS * fit.sample.rows as f64) as isize).into(),
+            rows: Mutex::default(),
+        })
     }
 
     /// Looks through a tile whose leverages have been found.
     pub fn find<T: Real>(&self, room: &Projected<T>, rows: Rows) {
+        let roots = room.reader.tile.column(room.reader.tile.columns() - 1);
+        let first = room.tile.columns() - self.quiet_sizes.len();
+        for (column, size) in (first..).zip(&self.quiet_sizes) {
+            let pairs = room.tile.column(column).iter().zip(roots);
+            let quiet =
+                with_simd!(|_| pairs.filter(|&(own, root)| own.abs() < size * root).count());
+            if quiet > 0 {
+                self.spare_quiet.fetch_sub(quiet as isize, Relaxed);
+            }
+        }
         let most = 1.0 - 2.0 * self.least_slack.max(f64::EPSILON);
         if with_simd!(|_| room.leverages.iter().fold(false, |any, h| any | (h.to_f64() > most))) {
             for i in (0..rows.len()).filter(|&i| room.slack(i) < self.least_slack) {
@@ -233,8 +260,9 @@ impl DecisiveRows {
         self.rows.lock().unwrap_or_else(PoisonError::into_inner).push(row);
     }
 
-    pub fn has_high_leverage(&self) -> bool {
-        self.has_high_leverage.load(Relaxed)
+    /// Whether no leverage was near 1, and few residuals were quiet.
+    pub fn are_ordinary(&self) -> bool {
+        !self.has_high_leverage.load(Relaxed) && self.spare_quiet.load(Relaxed) >= 0
     }
 
     pub fn into_rows(self) -> Vec<usize> {

@@ -4,7 +4,9 @@ use super::covariance::{Covariance, Robust};
 use super::meat::Meat;
 use crate::fit::Fit;
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::{DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN};
+use crate::fit::thresholds::{
+    DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN, PRECISE_VARIANCE_SHARE,
+};
 use crate::linalg::matmul::matmul;
 use crate::linalg::sweep::Sweep;
 use crate::real::{Dd, Real, add_multiple, dot};
@@ -14,6 +16,9 @@ use faer::MatRef;
 
 /// Each further way of clustering doubles the passes over the rows.
 const MOST_WAYS: usize = 6;
+
+/// With more products than this, a pass in double-double takes over a tenth of a second.
+const LARGE_SANDWICH: f64 = 1e8;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Sandwich<'a> {
@@ -124,8 +129,11 @@ fn robust<T: Real>(
         let diagonal = products.iter().step_by(q + 1).map(|product| product.to_f64().abs());
         let largest = diagonal.fold(fit.residual_variance(target), f64::max);
         let least = if T::WIDE {
-            let from_sums = leverage_error * (rows * largest + fit.squares[target].total()).sqrt();
-            (NOISE_MARGIN * from_sums).powi(2) + fit.rounding_variance(target)
+            let center = fit.coefficients.center[p + target].hi;
+            let squares = rows * largest
+                + fit.squares[target].total()
+                + fit.sample.weight.hi * center * center;
+            (NOISE_MARGIN * leverage_error).powi(2) * squares
         } else {
             largest * FLOAT_VARIANCE_SHARE.max((leverage_error / (2.0 * DERIVED_PROMISE)).powi(2))
         };
@@ -145,11 +153,18 @@ fn robust<T: Real>(
                 *variance = f64::NAN;
             }
         }
-        robust.noise[target] = if T::WIDE { least } else { 0.0 };
+        robust.noise[target] = least.max(PRECISE_VARIANCE_SHARE * largest);
         // The scores of G clusters add up to 0, so they span at most G − 1 directions.
         let is_clustered = matches!(sandwich, Sandwich::Cluster(_));
+        let is_singular = is_clustered && q as u64 > test_freedom;
+        // An interval may ask for any direction. Where some have no variance for want of clusters,
+        // a large table gives up on the few rows that lie along them.
+        let is_large = rows * (q * q) as f64 > LARGE_SANDWICH;
+        if !T::WIDE && !(is_singular && is_large) && must_climb::<T>(exceeds(products, q, least)?) {
+            return Ok(None);
+        }
         if !is_clustered || fit.rank.independent as u64 <= test_freedom {
-            let f = wald(fit, target, &whitening, products, robust.noise[target])?;
+            let f = wald(fit, target, &whitening, products, least)?;
             if must_climb::<T>(f.is_some()) {
                 return Ok(None);
             }
@@ -181,6 +196,15 @@ fn quadratic_forms(vectors: &[f64], matrix: &[f64], out: &mut [f64]) -> Result<(
     let pairs = vectors.chunks_exact(size).zip(images.chunks_exact(size));
     out.iter_mut().zip(pairs).for_each(|(out, (vector, image))| *out = dot(vector, image));
     threads::check()
+}
+
+/// Whether every eigenvalue of a symmetric matrix is above `least`.
+fn exceeds<T: Real>(matrix: &[T], size: usize, least: f64) -> Result<bool> {
+    let mut sweep = Sweep::<T>::new(size, size)?;
+    sweep.matrix.copy_from_slice(matrix);
+    sweep.matrix.iter_mut().step_by(size + 1).for_each(|own| *own = *own - T::from(least));
+    sweep.run(size)?;
+    Ok(sweep.rank == size)
 }
 
 /// `θᵀM⁻¹θ / rank` for the whitened slopes `θ`, unless their covariance `M` is singular at this

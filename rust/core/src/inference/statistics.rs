@@ -31,11 +31,6 @@ impl Fit {
         }
     }
 
-    /// The residual variance that rounding the target of a perfect fit could give.
-    pub(crate) fn rounding_variance(&self, target: usize) -> f64 {
-        self.squares[target].rounding / self.sample.rows as f64
-    }
-
     /// Whether the residuals are 0 or only rounding, so that they can support no test.
     pub fn is_perfect(&self, target: usize) -> bool {
         self.squares[target].residual <= self.squares[target].rounding

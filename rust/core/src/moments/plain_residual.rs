@@ -30,8 +30,11 @@ impl Sink<f64> for Products {
     #[inline(always)]
     fn take(&mut self, i: usize, j: usize, product: f64) {
         let p = self.features;
-        if (p..self.ones).contains(&i) && (j < p || j == i || j == self.ones) {
-            self.sums[(i - p) * (p + 2) + j.min(p) + usize::from(j == i)] += product;
+        let (target, other) = if i < p { (j, i) } else { (i, j) };
+        if (p..self.ones).contains(&target) && (other < p || other == target || other == self.ones)
+        {
+            self.sums[(target - p) * (p + 2) + other.min(p) + usize::from(other == target)] +=
+                product;
         }
     }
 }
@@ -59,8 +62,10 @@ pub fn measure(
     let shift: Vec<f64> = (0..width).map(|j| mean(j).hi).collect();
     let mut slopes = memory::with_capacity(count * p)?;
     regressions.iter().for_each(|own| slopes.extend(own.slopes.iter().map(|slope| slope.hi)));
-    let columns: Vec<usize> =
-        regressions.iter().map(|own| own.column).chain(0..p).chain([width]).collect();
+    // The kernel also multiplies the leading columns with each other, so the fewer go first.
+    let mut columns: Vec<usize> = regressions.iter().map(|own| own.column).chain(0..p).collect();
+    columns.rotate_left(if count > p { count } else { 0 });
+    columns.push(width);
     let length = (width - p) * (p + 2);
     let mut total = memory::zeros::<Dd>(length)?;
     let cycles = data.rows.len().saturating_mul(width + p * count / 4);
@@ -81,7 +86,7 @@ pub fn measure(
                     let values = reader.tile.column_mut(regression.column).iter_mut();
                     values.zip(fitted.column(r)).for_each(|(value, fitted)| *value -= fitted);
                 });
-                bordered_gram(&reader.tile, &columns, count, products)?;
+                bordered_gram(&reader.tile, &columns, count.min(p), products)?;
                 threads::check()
             })
         },

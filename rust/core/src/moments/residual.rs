@@ -362,7 +362,8 @@ impl<'a> Pass<'a> {
         };
         let mut total = memory::zeros::<Dd>(length)?;
         threads::fold_in_order(
-            self.tiled.rows.chunks(task_rows(rows, width, height, cycles)),
+            // The last rows of the pass before this one may still be in the cache.
+            self.tiled.rows.chunks(task_rows(rows, width, height, cycles)).rev(),
             cycles,
             scratch,
             |part, rows| self.add_rows(part, rows, height),

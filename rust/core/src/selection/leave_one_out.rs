@@ -64,7 +64,7 @@ fn squared_errors_at<T: Real>(
             }
         },
     )?;
-    if must_climb::<T>(!decisive.has_high_leverage()) {
+    if must_climb::<T>(decisive.are_ordinary()) {
         return Ok(None);
     }
     for deleted in delete_each(&fit, data, objective.alpha, decisive.into_rows())? {

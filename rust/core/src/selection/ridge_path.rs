@@ -148,5 +148,5 @@ pub fn errors<T: Real>(
             Ok(())
         },
     )?;
-    Ok((!decisive.has_high_leverage()).then_some(sums))
+    Ok(decisive.are_ordinary().then_some(sums))
 }

@@ -7,7 +7,7 @@ use crate::fit::Objective;
 use crate::fit::Precision;
 use crate::fit::ladder::{climb, must_climb};
 use crate::fit::thresholds::DERIVED_PROMISE;
-use crate::moments::residual::{self, Regression};
+use crate::moments::residual::{self, Regression, Residuals};
 use crate::moments::{Anchor, Moments, roundoff};
 use crate::real::{Dd, Real, dot};
 use crate::table::Data;
@@ -16,10 +16,27 @@ use std::sync::Arc;
 /// A summary must show a residual sum of squares to this, so that merging others leaves room.
 const RESOLVED: f64 = DERIVED_PROMISE / 100.0;
 
-/// Summarises rows that later ones may join, so that the whole keeps the promise.
-pub fn summarize(data: &Data) -> Result<Arc<Moments>> {
+/// Summarises rows that later ones may join, so that the whole keeps the promise. The summary of
+/// the `earlier` rows of a stream lends its anchors to a chunk that is too short to find its own.
+pub fn summarize(data: &Data, earlier: Option<&Moments>) -> Result<Arc<Moments>> {
     let mut moments = Arc::new(Moments::from_data(data)?);
-    if moments.features == 0 || moments.rows <= moments.features as u64 + 1 {
+    let p = moments.features;
+    if p == 0 || moments.rows <= p as u64 + 1 {
+        let earlier = earlier.filter(|own| (own.features, own.width) == (p, moments.width));
+        for column in p..if moments.rows > 1 { moments.width } else { p } {
+            let Some((earlier, anchor)) = earlier.zip(earlier.and_then(|own| own.anchor(column)))
+            else {
+                continue;
+            };
+            let change = |j: usize| earlier.units.columns[j] - moments.units.columns[j];
+            let slope = |j: usize| anchor.slopes[j].scaled(change(column) - change(j));
+            let slopes: Vec<Dd> = (0..p).map(slope).collect();
+            let constant = moments.mean[column] - dot(&slopes, &moments.mean);
+            let anchor =
+                measure(data, &moments, &[Regression { column, slopes: &slopes, constant }])?
+                    .remove(0);
+            Arc::make_mut(&mut moments).set_anchor(column, anchor);
+        }
         return Ok(moments);
     }
     let objective = Objective::new(true, 0.0, moments.targets());
@@ -33,6 +50,18 @@ pub fn summarize(data: &Data) -> Result<Arc<Moments>> {
         solution.anchor_hidden_residuals(&mut moments, Source::Rows(data)).map(Some)
     })?;
     Ok(moments)
+}
+
+fn measure(data: &Data, moments: &Moments, regressions: &[Regression]) -> Result<Vec<Anchor>> {
+    let measured = residual::measure::<Dd>(data, moments, regressions, true)?;
+    let anchor = |(own, measured): (&Regression, Residuals)| Anchor {
+        slopes: own.slopes.to_vec(),
+        mean: measured.column_mean - dot(own.slopes, &moments.mean),
+        with_features: measured.with_features,
+        squares: measured.squares,
+        squares_error: measured.squares_error,
+    };
+    Ok(regressions.iter().zip(measured).map(anchor).collect())
 }
 
 impl<T: Real> Solution<T> {
@@ -80,14 +109,7 @@ impl<T: Real> Solution<T> {
             }
             Source::Rows(data) => {
                 let regressions: Vec<Regression> = hidden.iter().map(|(own, _)| *own).collect();
-                let measured = residual::measure::<Dd>(data, moments, &regressions, true)?;
-                anchors.extend(regressions.iter().zip(measured).map(|(own, measured)| Anchor {
-                    slopes: own.slopes.to_vec(),
-                    mean: measured.column_mean - dot(own.slopes, &moments.mean),
-                    with_features: measured.with_features,
-                    squares: measured.squares,
-                    squares_error: measured.squares_error,
-                }));
+                anchors = measure(data, moments, &regressions)?;
             }
         }
         for ((regression, _), anchor) in hidden.iter().zip(anchors) {

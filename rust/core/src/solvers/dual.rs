@@ -115,6 +115,9 @@ impl Kernel {
         };
         let mask = large.mask(transposed.rows())?;
         let mask = mask.as_deref().map(|weights| Table::from(Dense::from_rows(weights, 1)));
+        let offsets =
+            if !T::WIDE && problem.intercept { typical_values(transposed)? } else { Vec::new() };
+        let transposed = &transposed.less(&offsets);
         let mut moments = Moments::summed_in::<T>(&Data::new(transposed, &none, mask.as_ref())?)
             .map_err(|error| match error {
                 Error::NotFinite { argument, row, column, value } => {
@@ -198,8 +201,29 @@ impl Kernel {
     }
 }
 
-fn is_well_conditioned<T: Real>(sweep: &Sweep<T>) -> bool {
-    sweep.rank == sweep.size && sweep.perturbation <= Goal::VECTOR.relative
+/// Each feature's median over three rows, or nothing if `f64` cannot take that off. With an
+/// intercept that changes no slope, and it keeps offsets from swamping the rows' products.
+fn typical_values(transposed: &Table) -> Result<Vec<f64>> {
+    let (p, n) = (transposed.rows(), transposed.columns());
+    let Some(matrix) = transposed.as_dense().filter(|_| n >= 3) else { return Ok(Vec::new()) };
+    let mut values = memory::zeros::<f64>(3 * p)?;
+    for (k, values) in values.chunks_exact_mut(p).enumerate() {
+        matrix.column((2 * k + 1) * n / 6).load(Rows::first(p), values, p);
+    }
+    for j in 0..p {
+        let (a, b, c) = (values[j], values[p + j], values[2 * p + j]);
+        values[j] = a.min(b).max(a.max(b).min(c));
+    }
+    values.truncate(p);
+    Ok(if values.iter().all(|value| value.abs() < (1_u64 << 52) as f64) {
+        values
+    } else {
+        Vec::new()
+    })
+}
+
+fn is_well_conditioned<T: Real>(sweep: &Sweep<T>, error: f64) -> bool {
+    sweep.rank == sweep.size && sweep.perturbation <= error
 }
 
 /// The minimum-norm or ridge fit. `moments` is the p×p summary for it to keep, if any.
@@ -237,7 +261,7 @@ fn attempt<T: Real>(
     let mut solutions = Vec::new();
     for objective in objectives {
         let sweep = kernel.eliminate::<T>(objective.alpha)?;
-        if must_climb::<T>(is_well_conditioned(&sweep)) {
+        if must_climb::<T>(is_well_conditioned(&sweep, Goal::VECTOR.relative)) {
             return Ok(None);
         }
         solutions.push(solve(problem, &kernel, objective, &sweep, &mut combinations)?);
@@ -405,43 +429,57 @@ pub fn ridge_errors(
     out: &mut [f64],
 ) -> Result<Vec<f64>> {
     with_problem(data, intercept, |problem| {
-        let kernel = climb!(Precision::Float, |T| {
+        climb!(Precision::Float, |T| {
             let kernel = Kernel::new::<T>(problem, alphas[alphas.len() - 1])?;
-            let suffices = T::WIDE || is_well_conditioned(&kernel.eliminate::<T>(alphas[0])?);
-            Ok(suffices.then_some(kernel))
-        })?;
-        let (n, targets) = (problem.rows.len(), data.targets());
-        let mut sums = Vec::new();
-        out.fill(0.0);
-        threads::fold_in_order(
-            alphas.iter(),
-            alphas.len() * n * n * (n / 24 + 8),
-            || Ok(Vec::new()),
-            |errors, &alpha| {
-                let eigenvalue = intercept.then_some(kernel.lift + kernel.penalty(alpha));
-                *errors = climb!(Precision::Float, |T| {
-                    let sweep = kernel.eliminate::<T>(alpha)?;
-                    if must_climb::<T>(
-                        is_well_conditioned(&sweep) && kernel.large.features.is_empty(),
-                    ) {
-                        return Ok(None);
-                    }
-                    let large = kernel.large.eliminate(&sweep, kernel.exponent)?;
-                    Ok(Some(left_out_errors(&sweep, &large, &problem.targets, eigenvalue)))
-                })?;
-                Ok(())
-            },
-            |errors| {
-                for (at, &error) in errors.iter().enumerate().take(out.len()) {
-                    let place = problem.rows.get(at / targets) * targets + at % targets;
-                    out[place * alphas.len() + sums.len()] = error;
-                }
-                sums.push(errors.iter().sum());
-                Ok(())
-            },
-        )?;
-        Ok(sums)
+            if !T::WIDE
+                && must_climb::<T>(is_well_conditioned(
+                    &kernel.eliminate::<T>(alphas[0])?,
+                    DERIVED_PROMISE / 100.0,
+                ))
+            {
+                return Ok(None);
+            }
+            let sums = ridge_sums(problem, &kernel, alphas, out)?;
+            Ok((!must_climb::<T>(!sums.iter().any(|sum| sum.is_nan()))).then_some(sums))
+        })
     })
+}
+
+fn ridge_sums(
+    problem: &Problem,
+    kernel: &Kernel,
+    alphas: &[f64],
+    out: &mut [f64],
+) -> Result<Vec<f64>> {
+    let (n, targets) = (problem.rows.len(), problem.targets.columns.len());
+    let start =
+        if kernel.large.features.is_empty() { Precision::Float } else { Precision::DoubleDouble };
+    let mut sums = Vec::new();
+    out.fill(0.0);
+    threads::fold_in_order(
+        alphas.iter(),
+        alphas.len() * n * n * (n / 24 + 8),
+        || Ok(Vec::new()),
+        |errors, &alpha| {
+            let eigenvalue = problem.intercept.then_some(kernel.lift + kernel.penalty(alpha));
+            *errors = climb!(start, |T| {
+                let sweep = kernel.eliminate::<T>(alpha)?;
+                let large = kernel.large.eliminate(&sweep, kernel.exponent)?;
+                let errors = left_out_errors(&sweep, &large, &problem.targets, eigenvalue);
+                Ok((!must_climb::<T>(!errors.iter().any(|error| error.is_nan()))).then_some(errors))
+            })?;
+            Ok(())
+        },
+        |errors| {
+            for (at, &error) in errors.iter().enumerate().take(out.len()) {
+                let place = problem.rows.get(at / targets) * targets + at % targets;
+                out[place * alphas.len() + sums.len()] = error;
+            }
+            sums.push(errors.iter().sum());
+            Ok(())
+        },
+    )?;
+    Ok(sums)
 }
 
 /// The squared error of each row and target: the dual solution over the inverse's diagonal. The
@@ -462,16 +500,26 @@ fn left_out_errors<T: Real>(
         let whole = sweep.columns[i].inverse;
         let left = whole - along_intercept - large.share_of_inverse(i);
         // A row with nearly all the weight leaves too little after that subtraction.
-        let has_digits = left * DERIVED_PROMISE >= whole * sweep.perturbation.max(f64::EPSILON);
+        let has_digits =
+            left * DERIVED_PROMISE / 10.0 >= whole * sweep.perturbation.max(f64::EPSILON);
         if has_digits { left } else { f64::NAN }
     };
     let diagonal: Vec<f64> = (0..sweep.size).map(diagonal).collect();
     for (t, column) in targets.columns.iter().enumerate() {
         let mut dual = sweep.solved(column);
+        let noise = dual.iter().zip(&sweep.columns).map(|(own, row)| own.hi * row.noise * own.hi);
+        let error_variance = sweep.perturbation.max(large.perturbation()) * noise.sum::<f64>();
         large.take_from(column, &mut dual);
+        // An error that is near 0 by chance is held to the size of the small ones.
+        let size = |i: usize| (dual[i].hi / diagonal[i] / targets.roots[i].hi).abs();
+        let mut sizes: Vec<f64> = (0..sweep.size).map(size).collect();
+        let small = *sizes.select_nth_unstable_by(sweep.size / 10, f64::total_cmp).1;
         for (i, dual) in dual.iter().enumerate() {
-            let error = dual.hi / diagonal[i];
-            errors[i * count + t] = scaled(error * error, 2 * units.columns[t] + units.weight);
+            let doubt = (sweep.columns[i].inverse * error_variance).sqrt() / diagonal[i];
+            if doubt <= DERIVED_PROMISE / 10.0 * size(i).max(small) * targets.roots[i].hi {
+                let error = dual.hi / diagonal[i];
+                errors[i * count + t] = scaled(error * error, 2 * units.columns[t] + units.weight);
+            }
         }
     }
     errors

@@ -56,23 +56,6 @@ impl Estimate {
         }
     }
 
-    /// The relative error of a target's residual sum of squares, unless its fit is perfect.
-    pub fn squares_error<T: Real, U: Real>(
-        &self,
-        target: usize,
-        system: &System<T>,
-        moments: &Moments<U>,
-    ) -> f64 {
-        let residual = &self.residuals[target];
-        if residual.squares_error <= Goal::VECTOR.squares * residual.squares {
-            return residual.squares_error / residual.squares.max(f64::MIN_POSITIVE);
-        }
-        let p = moments.features;
-        let slopes = &self.slopes[target * p..][..p];
-        let size = system.norm_squared(slopes) + system.sweep.columns[p + target].size;
-        residual.relative_error(system.rounding_squares(moments, target, slopes), size)
-    }
-
     /// Whether one of the system's targets meets the goal.
     #[inline(always)]
     pub fn meets<T: Real, U: Real>(

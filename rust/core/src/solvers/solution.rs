@@ -3,8 +3,9 @@
 use super::estimate::Estimate;
 use super::system::System;
 use crate::fit::thresholds::{
-    CONTINUED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION, FLOAT_ROW_RESIDUAL, NEAR_MISS,
-    NOISE_MARGIN, PROMISE, PROMISED_CONDITION, RIDGE_FLOAT_PERTURBATION,
+    CONTINUED_PROMISE, DERIVED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION,
+    FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN, PROMISE, PROMISED_CONDITION,
+    RIDGE_FLOAT_PERTURBATION,
 };
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
@@ -106,8 +107,10 @@ impl<T: Real> Solution<T> {
                 error = error.max(if is_continued { own } else { own.min(NEAR_MISS) });
             }
             accuracy.error = accuracy.error.max(error);
-            if system.alpha == 0.0 && !self.is_saturated(moments) {
-                let own = self.estimate.squares_error(target, system, moments);
+            let is_doubtful = residual.squares_error > DERIVED_PROMISE * residual.squares;
+            if is_doubtful && system.alpha == 0.0 && !self.is_saturated(moments) {
+                let rounding = system.rounding_squares(moments, target, slopes);
+                let own = residual.relative_error(rounding, system.term_squares(target, slopes));
                 accuracy.variance_error = accuracy.variance_error.max(own);
             }
         }

@@ -8,7 +8,7 @@
 use crate::Result;
 use crate::fit::Objective;
 use crate::fit::thresholds::{
-    CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
+    CANCELLED_SHARE, CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
 };
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
@@ -219,13 +219,16 @@ impl<T: Real> System<T> {
         slopes: &[Dd],
     ) -> f64 {
         let column = moments.features + self.targets[target];
-        let terms = slopes
-            .iter()
-            .enumerate()
-            .map(|(j, slope)| slope.hi.abs() * moments.raw_squares(j).sqrt());
-        let error =
-            moments.rounding[column] * (moments.raw_squares(column).sqrt() + terms.sum::<f64>());
-        (error * error).min(PERFECT_SHARE * self.sweep.columns[moments.features + target].size)
+        let squares = |centered: bool| {
+            let term =
+                |(j, slope): (usize, &Dd)| slope.hi.abs() * moments.squares(j, centered).sqrt();
+            let size = moments.raw_squares(column).sqrt()
+                + slopes.iter().enumerate().map(term).sum::<f64>();
+            (moments.rounding[column] * size).powi(2)
+        };
+        // Offsets that cancel leave their rounding too, but the target need not have met them.
+        let total = self.sweep.columns[moments.features + target].size;
+        squares(true).min(PERFECT_SHARE * total).max(squares(false).min(CANCELLED_SHARE * total))
     }
 
     /// Whether a feature is dependent with no help from the others.
@@ -295,12 +298,18 @@ impl<T: Real> System<T> {
 
     /// The squared norm of the standardised slopes.
     #[inline(always)]
-    pub fn norm_squared(&self, slopes: &[Dd]) -> f64 {
+    fn norm_squared(&self, slopes: &[Dd]) -> f64 {
         slopes
             .iter()
             .zip(self.features())
             .map(|(slope, column)| slope.hi * column.size * slope.hi)
             .sum()
+    }
+
+    /// The squares of a target and of each of its terms, all of which its residuals are left from.
+    #[inline(always)]
+    pub fn term_squares(&self, target: usize, slopes: &[Dd]) -> f64 {
+        self.norm_squared(slopes) + self.sweep.columns[self.sweep.size + target].size
     }
 
     /// The norm of each target's standardised slopes.

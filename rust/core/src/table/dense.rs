@@ -147,7 +147,7 @@ impl<'a> Dense<'a> {
         dense.then(|| Lookahead::new(address(end)..address(2 * end - start)))
     }
 
-    pub(super) fn column(self, column: usize) -> Self {
+    pub(crate) fn column(self, column: usize) -> Self {
         assert!(column < self.columns);
         let start = self.start.wrapping_offset(column as isize * self.strides[1]);
         Self { start, columns: 1, ..self }

@@ -19,6 +19,7 @@ pub use tile::{Lookahead, Tile};
 pub(crate) use transposed::Transposed;
 pub use units::Units;
 
+use crate::real::add_multiple;
 use crate::{Result, memory, require};
 
 /// A choice of rows.
@@ -75,7 +76,10 @@ impl<'a> Rows<'a> {
     }
 
     /// Consecutive pieces of at most `size` rows.
-    pub fn chunks(self, size: usize) -> impl ExactSizeIterator<Item = Rows<'a>> + Send {
+    pub fn chunks(
+        self,
+        size: usize,
+    ) -> impl ExactSizeIterator<Item = Rows<'a>> + DoubleEndedIterator + Send {
         (0..self.len().div_ceil(size)).map(move |index| {
             let (from, to) = (index * size, self.len().min((index + 1) * size));
             match self {
@@ -94,19 +98,27 @@ pub struct Table<'a> {
     blocks: Vec<Block<'a>>,
     /// What to read in place of NaN in each column. Empty when NaN stays NaN.
     fill: Vec<f64>,
+    /// What to subtract from each row. Empty for nothing.
+    row_shifts: &'a [f64],
 }
 
 impl<'a> From<Dense<'a>> for Table<'a> {
     fn from(dense: Dense<'a>) -> Self {
         let blocks = vec![Block::Dense(dense)];
-        Self { rows: dense.rows(), columns: dense.columns(), blocks, fill: Vec::new() }
+        Self {
+            rows: dense.rows(),
+            columns: dense.columns(),
+            blocks,
+            fill: Vec::new(),
+            row_shifts: &[],
+        }
     }
 }
 
 impl<'a> Table<'a> {
     /// A table with no columns yet.
     pub fn new(rows: usize) -> Self {
-        Self { rows, columns: 0, blocks: Vec::new(), fill: Vec::new() }
+        Self { rows, columns: 0, blocks: Vec::new(), fill: Vec::new(), row_shifts: &[] }
     }
 
     pub fn push(&mut self, block: Block<'a>) -> Result<()> {
@@ -124,6 +136,15 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// The same table less a number for each row, rounded to `f64`.
+    pub(crate) fn less<'b>(&self, row_shifts: &'b [f64]) -> Table<'b>
+    where
+        'a: 'b,
+    {
+        assert!(row_shifts.is_empty() || row_shifts.len() == self.rows);
+        Table { row_shifts, ..self.clone() }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -134,8 +155,16 @@ impl<'a> Table<'a> {
 
     /// The table as one sparse matrix, if that is all it is.
     pub fn as_sparse(&self) -> Option<&Sparse<'a>> {
-        match (self.blocks.as_slice(), self.fill.is_empty()) {
+        match (self.blocks.as_slice(), self.fill.is_empty() && self.row_shifts.is_empty()) {
             ([Block::Sparse(sparse)], true) => Some(sparse),
+            _ => None,
+        }
+    }
+
+    /// The table as one dense matrix, if that is all it is.
+    pub(crate) fn as_dense(&self) -> Option<Dense<'a>> {
+        match (self.blocks.as_slice(), self.fill.is_empty() && self.row_shifts.is_empty()) {
+            ([Block::Dense(dense)], true) => Some(*dense),
             _ => None,
         }
     }
@@ -195,6 +224,20 @@ impl<'a> Table<'a> {
                 *value = if value.is_nan() { fill } else { *value };
             }
         }
+        with_simd!(|_| for j in 0..if self.row_shifts.is_empty() { 0 } else { self.columns } {
+            let values = &mut out[j * pitch..][..rows.len()];
+            match rows {
+                Rows::Span { start, end } => {
+                    add_multiple(values, -1.0, &self.row_shifts[start..end])
+                }
+                Rows::List(rows) => {
+                    values
+                        .iter_mut()
+                        .zip(rows)
+                        .for_each(|(value, &row)| *value -= self.row_shifts[row]);
+                }
+            }
+        });
     }
 }
 
