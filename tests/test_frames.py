@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import regression
 
 from plumbfit import LinearRegression, RankWarning, _plumbfit
+from plumbfit._inputs import from_pandas
 
 LIBRARIES = {
     "pandas": pd.DataFrame,
@@ -386,3 +387,20 @@ def test_chunks_with_dictionaries_of_their_own():
     model = LinearRegression(missing="drop")
     model.fit(pa.table({"c": pa.chunked_array(chunks)}), [2, 9, 1, 3, 1, 2])
     assert (model.terms_, model.coef_.tolist()) == (["c[a]", "c[c]"], pytest.approx([-1, 1]))
+
+
+def test_pandas_blocks_are_read_as_the_public_columns_are(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=60), "n": rng.integers(9, size=60)})
+    X = X.assign(b=rng.normal(size=60), flag=rng.random(60) < 0.5).copy()
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(99, size=60), unit="D")
+    mixed = X.assign(text=rng.choice([*"uvw"], 60), day=days, single=rng.random(60, np.float32))
+    y = rng.normal(size=60)
+    # This fails if pandas changes its internals, after which small frames are only slower.
+    assert sorted(j for at, _ in from_pandas._stored_blocks(X) for j in at) == [0, 1, 2, 3]
+    expected = [LinearRegression().fit(table, y) for table in (X, mixed)]
+    monkeypatch.setattr(from_pandas, "_stored_blocks", lambda frame: frame.no_such_attribute)
+    for table, model in zip((X, mixed), expected, strict=True):
+        fallback = LinearRegression().fit(table, y)
+        assert fallback.terms_ == model.terms_
+        assert_array_equal(fallback.coef_, model.coef_)

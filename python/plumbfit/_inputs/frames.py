@@ -29,7 +29,7 @@ class Reader(Protocol):
         """A frame of these columns."""
 
     def series_of(self, frame: Any) -> list[Any]:
-        """The columns of a frame."""
+        """The columns of a frame, in a form that `read` and `number` take."""
 
     def as_matrix(self, frame: Any, fitting: bool) -> Array | None:
         """A frame of plain numbers as one array, if that is exact, and free or cheap."""
