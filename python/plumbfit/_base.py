@@ -112,6 +112,8 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         """The fit, or else the coefficients that have been assigned since."""
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
+        if self._solution and self._solution.has_coefficients(self.coef_, self.intercept_):
+            return self._solution
         slopes = np.atleast_2d(as_real(self.coef_, "coef_"))
         intercepts = np.zeros(len(slopes)) + as_real(self.intercept_, "intercept_")
         if self._solution and self._solution.has_coefficients(slopes, intercepts):

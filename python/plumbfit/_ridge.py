@@ -15,6 +15,8 @@ from ._validation import check_groups, fold_errors, is_leave_one_out
 
 
 def _penalties(values: Any, name: str, *, above: bool) -> list[float]:
+    if type(values) is float and 0 < values < np.inf:
+        return [values]
     array = np.atleast_1d(as_real(values, name))
     if array.ndim != 1 or not array.size:
         raise ValueError(f"{name} must be a number or a list of them, not {values!r}")
@@ -60,8 +62,8 @@ class Ridge(StreamingModel):
         super()._store(solution, context, True, more_rows)
 
     def _objective(self) -> Objective:
-        objective = Objective.checked(self.fit_intercept, self.positive)
-        return objective._replace(alphas=_penalties(self.alpha, "alpha", above=False))
+        intercept, _, positive = Objective.checked(self.fit_intercept, self.positive)
+        return Objective(intercept, _penalties(self.alpha, "alpha", above=False), positive)
 
 
 class RidgeCV(LinearModel):

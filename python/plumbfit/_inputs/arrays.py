@@ -32,6 +32,8 @@ def is_frame_like(values: Any) -> bool:
 
 
 def is_sparse(values: Any) -> bool:
+    if type(values) is np.ndarray:
+        return False  # SciPy's test goes through an abstract class, which is slow.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and sparse.issparse(values)
 
@@ -139,7 +141,7 @@ def as_weights(values: Any, rows: int) -> Array | None:
 
 def _may_pair(first: Any, second: Any) -> bool:
     """Whether two indexes are equal, or one is the default and the other has its own labels."""
-    if len(first) != len(second) or first.equals(second):
+    if first is second or len(first) != len(second) or first.equals(second):
         return True
     fresh = sys.modules["pandas"].RangeIndex(len(first))
     own = [index for index in (first, second) if not index.equals(fresh)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
-from .columns import Kind, Numbers, Text, as_guessed, dates_among, not_numbers
+from .columns import Kind, Numbers, Text, are_words, as_guessed, dates_among, not_numbers
 from .features import Block, listed, number_block
 from .labels import recode
 
@@ -26,20 +26,17 @@ CONTENTS = {
 }
 
 
-def _check_text(
-    name: str, values: Text, used: list[str], present: Array | None, partial: bool
-) -> None:
-    """Refuse text that is unlikely to be meant as categories, given its `used` labels.
+_DTYPE_ADVICE = "give it a categorical dtype if it holds categories"
 
-    A few rows of a stream may well be all different, so a `partial` view must show many labels.
-    """
-    advice = "give it a categorical dtype if it holds categories"
+
+def _check_unparsed(name: str, values: Text, used: list[str], present: Array | None) -> None:
+    """Refuse text that is mostly dates or numbers."""
     labels, sample = used[:100_000], used[:: len(used) // 32 + 1]
     if (dates := dates_among(sample)) and 2 * len(dates) >= len(sample):
         raise ValueError(
             f"column {name!r} is text that holds dates, such as {dates[0]!r}. Parse it (with "
             "to_datetime, or parse_dates in read_csv; Dask turns date objects into text, so it "
-            f"needs this for them too), or {advice}"
+            f"needs this for them too), or {_DTYPE_ADVICE}"
         )
     others = not_numbers(labels)
     mostly_numbers = len(labels) > max(_FEW_LABELS, 2 * len(others))
@@ -50,8 +47,19 @@ def _check_text(
         strays = f", apart from {listed([*map(repr, others)], 5)}" if others else ""
         raise ValueError(
             f"column {name!r} is text that is mostly numbers{strays}. Convert it to numbers (for "
-            f"example with na_values or null_values in read_csv), or {advice}"
+            f"example with na_values or null_values in read_csv), or {_DTYPE_ADVICE}"
         )
+
+
+def _check_text(
+    name: str, values: Text, used: list[str], present: Array | None, partial: bool
+) -> None:
+    """Refuse text that is unlikely to be meant as categories, given its `used` labels.
+
+    A few rows of a stream may well be all different, so a `partial` view must show many labels.
+    """
+    if not are_words(used):
+        _check_unparsed(name, values, used, present)
     rows_per_label = 5 if len(used) >= 100 else 2 if len(used) >= 8 and not partial else 0
     if not rows_per_label:
         return
@@ -61,7 +69,7 @@ def _check_text(
     if total < rows_per_label * len(used):
         raise ValueError(
             f"column {name!r} is text that is nearly unique per row ({len(used)} values in "
-            f"{total} rows), like a name or an identifier. Drop it, or {advice}"
+            f"{total} rows), like a name or an identifier. Drop it, or {_DTYPE_ADVICE}"
         )
 
 

@@ -107,6 +107,12 @@ def _label(value: Any) -> str:
 _MAY_BE_NUMBER = re.compile(r"\d|inf|nan", re.IGNORECASE)
 
 
+def are_words(labels: list[str]) -> bool:
+    """A quick test that no label could be a number or a date."""
+    text = " ".join(labels).lower()
+    return text.isascii() and not any(map(text.__contains__, (*"0123456789", "inf", "nan")))
+
+
 def not_numbers(labels: list[str]) -> list[str]:
     """The labels that do not read as a number."""
 
@@ -187,7 +193,8 @@ def _numpy_time(value: Any, kind: str) -> Any:
 
 def _from_objects(values: Array, codes: Array, name: Any) -> Numbers | None:
     """Numbers or times that a column of Python objects holds."""
-    types = set(map(type, values))
+    if str in (types := set(map(type, values))):
+        return None
 
     def all_are(kind: Any) -> bool:
         return all(issubclass(own, kind) for own in types)

@@ -78,6 +78,8 @@ def _exact_table(columns: list[Numbers], array: Array) -> Table | None:
 def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, tuple[str, ...]]:
     """y as an array of shape (n,) or (n, targets), as a table if that is more exact, and the name
     of each target. A frame is put in the `order` if it has those names."""
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64:
+        return y, None, default_target_names(1)
     if not is_frame_like(y):
         array, low = split_real(as_array(y, "y"), "y")
         names = default_target_names(array.shape[1] if as_targets(array, "y").ndim == 2 else 1)
@@ -97,7 +99,8 @@ def default_target_names(count: int) -> tuple[str, ...]:
     return ("y",) if count == 1 else tuple(f"y{t}" for t in range(count))
 
 
-@dataclass(frozen=True)
+# Not frozen, as that would slow every small fit.
+@dataclass(slots=True)
 class Dataset:
     """What the core needs for a fit. Dropped rows stay in place, with a weight of 0."""
 
@@ -213,7 +216,8 @@ def prepare(
         raise ValueError("y has no columns; at least 1 is required")
     weights, dropped = as_weights(sample_weight, features.rows), None
     others = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-    check_aligned(**others)
+    if type(y) is not np.ndarray or sample_weight is not None or groups is not None:
+        check_aligned(**others)
     codes = [] if clusters is None else cluster_codes(clusters, features.rows, **others)
     if missing != "raise":
         weights, dropped = _drop(features, targets, weights, codes, missing, drop_infinite, stream)

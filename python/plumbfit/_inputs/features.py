@@ -74,7 +74,8 @@ def matrix_table(matrix: Any, fill: Sequence[float] | None = None) -> Table:
     return _plumbfit.Table(matrix.shape[0], _sparse_blocks(matrix), fill)
 
 
-@dataclass(frozen=True)
+# Not frozen, as that would slow every small fit.
+@dataclass(slots=True)
 class Features:
     """Either one matrix, dense or sparse, or the separate columns of a frame."""
 
@@ -86,7 +87,7 @@ class Features:
     is_numeric: bool = field(init=False)  # No column holds labels or times.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "is_numeric", {c.kind for c in self.columns} <= {"number"})
+        self.is_numeric = not self.columns or {c.kind for c in self.columns} == {"number"}
 
     @property
     def width(self) -> int:

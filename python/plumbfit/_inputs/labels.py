@@ -83,8 +83,10 @@ def without_gaps(found: Labels) -> Labels:
     values = found.values
     if values.dtype != object:
         present = np.flatnonzero(values == values).tolist()
+    elif set(map(type, objects := values.tolist())) <= {str}:
+        return found
     else:
-        present = [i for i, v in enumerate(values.tolist()) if type(v) is str or not is_missing(v)]
+        present = [i for i, v in enumerate(objects) if type(v) is str or not is_missing(v)]
     return found if len(present) == len(values) else found.select(present)
 
 

@@ -39,13 +39,16 @@ class Schema:
     ) -> "Schema":
         """Find each column's kind, and each category's levels among the present rows."""
         if features.names is None:
-            plain = cls(features.width)
+            plain = _plain_schema(features.width)
             if features.is_numeric:
                 return plain
             kinds = (column.kind for column in features.columns)
             return cls(plain.width, tuple(map(plain_column, plain.terms, kinds)))
-        names = tuple(map(str, features.names))
-        text_names = all(issubclass(kind, str) for kind in set(map(type, features.names)))
+        if text_names := (kinds_of_name := set(map(type, features.names))) <= {str}:
+            names = tuple(features.names)
+        else:
+            names = tuple(map(str, features.names))
+            text_names = all(issubclass(kind, str) for kind in kinds_of_name)
         if features.is_numeric:
             return _numeric_schema(names, text_names)
         pairs = zip(names, features.columns, strict=True)
@@ -208,6 +211,9 @@ def _with_unique_terms(columns: tuple[Column, ...]) -> tuple[Column, ...]:
         terms = [term for column in columns for term in replace(column, baseline=False).terms]
         unique_names(terms, "the terms that X's columns become")
     return columns
+
+
+_plain_schema = functools.lru_cache(maxsize=16)(Schema)
 
 
 @functools.lru_cache(maxsize=16)
