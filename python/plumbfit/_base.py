@@ -12,7 +12,7 @@ from . import _plumbfit
 from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
 from ._inputs.features import Features, Table, listed
-from ._inputs.schema import Schema
+from ._inputs.schema import Schema, numeric_schema
 from ._moments import Moments, shows_weights
 from ._solving import warn_if_doubtful
 from .metrics import r2_score
@@ -38,6 +38,12 @@ class Context:
 def plain_context(features: int, targets: int, weighted: bool) -> Context:
     """The context of a fit to plain arrays."""
     return Context(Schema(features), default_target_names(targets), weighted=weighted)
+
+
+@functools.lru_cache(maxsize=16)
+def named_context(names: tuple[str, ...], target: str) -> Context:
+    """The context of an unweighted fit to a frame of numbers."""
+    return Context(numeric_schema(names, True), (target,))
 
 
 class SchemaMixin:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._base import plain_context
+from ._base import named_context, plain_context
 from ._inputs.arrays import Array, as_weights, check_aligned
-from ._inputs.dataset import check_choice, check_weights
+from ._inputs.dataset import check_choice, check_weights, plain_frame
 from ._inputs.schema import Schema
 from ._plumbfit import fit_plain
 from ._solving import Objective, solve, warn_if_doubtful
@@ -65,19 +65,20 @@ class LinearRegression(StreamingModel):
         """
         ordinary = self.cov_type == "classical" and self.missing == "raise"
         if ordinary and self.positive is False and clusters is None:
+            arrays, context = (X, y), None
+            if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
+                arrays, context = frame[:2], named_context(frame[2], frame[3])
             try:
-                fitted = fit_plain(X, y, sample_weight, self.fit_intercept)
+                fitted = fit_plain(arrays[0], arrays[1], sample_weight, self.fit_intercept)
             except (NotFiniteError, TypeError):
                 fitted = None  # The general path explains what is wrong.
             if fitted is not None:
                 if not fitted[4]:
-                    warn_if_doubtful(fitted[0], Schema(fitted[3]))
+                    warn_if_doubtful(fitted[0], context.schema if context else Schema(fitted[3]))
+                if sample_weight is not None:
+                    context = plain_context(fitted[3], fitted[0].targets, True)
                 self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
-                self._context = (
-                    None
-                    if sample_weight is None
-                    else plain_context(fitted[3], fitted[0].targets, True)
-                )
+                self._context = context
                 return self
         objective = self._objective()
         if (self.cov_type == "cluster") != (clusters is not None):

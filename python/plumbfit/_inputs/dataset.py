@@ -16,6 +16,7 @@ from .arrays import (
     as_targets,
     as_weights,
     check_aligned,
+    index_of,
     is_frame_like,
     split_real,
 )
@@ -30,7 +31,7 @@ from .features import (
     read_features,
     unique_names,
 )
-from .frames import Source, numbers_of, stacked
+from .frames import Source, numbers_of, reader_for, stacked
 from .labels import among_present, cluster_codes
 from .schema import Schema
 
@@ -93,6 +94,26 @@ def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, 
         source, names = source.select([*map(names.index, order)]), order
     array = stacked(source, columns := numbers_of(source, "y"))
     return array, _exact_table(columns, array), names
+
+
+def plain_frame(X: Any, y: Any) -> tuple[Array, Array, tuple[str, ...], str] | None:
+    """X and y as arrays, and their names, if X is a pandas frame of numbers with one target, and
+    only the values are left to check."""
+    if (rows := index_of(X)) is None or X.ndim != 2:
+        return None
+    target, reader = None, reader_for("pandas")
+    if (index := index_of(y)) is not None and y.ndim == 1 and isinstance(y.dtype, np.dtype):
+        if not index.equals(rows):
+            return None
+        y, target = y.to_numpy(), y.name
+    if type(y) is not np.ndarray or y.ndim != 1 or not (target is None or type(target) is str):
+        return None
+    if (matrix := reader.as_matrix(X, True)) is None:
+        return None
+    names = tuple(reader.names(X) or ())
+    if set(map(type, names)) != {str} or len(set(names)) < len(names) or len(y) != len(matrix):
+        return None
+    return matrix, y, names, target or "y"
 
 
 def default_target_names(count: int) -> tuple[str, ...]:

@@ -48,7 +48,9 @@ def read(column: Any, name: Any) -> Numbers | Text:
         if 1 < column.num_chunks <= len(column) // SHORT_CHUNK:
             return Numbers([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
         return Numbers([column.to_numpy()])
-    if dtype.id in _STRINGS or pa.types.is_dictionary(dtype):
+    if dtype.id in _STRINGS:
+        return Text.of(_number_strings(column, name))
+    if pa.types.is_dictionary(dtype):
         return from_labels(number(column, name), name)
     if dtype.id in _FLOATS:
         return Numbers([column.to_numpy()])

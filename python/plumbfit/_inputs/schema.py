@@ -50,7 +50,7 @@ class Schema:
             names = tuple(map(str, features.names))
             text_names = all(issubclass(kind, str) for kind in kinds_of_name)
         if features.is_numeric:
-            return _numeric_schema(names, text_names)
+            return numeric_schema(names, text_names)
         pairs = zip(names, features.columns, strict=True)
         columns = [Column.learn(*pair, present, missing_level, partial) for pair in pairs]
         return cls(len(names), _with_unique_terms(tuple(columns)), text_names)
@@ -217,6 +217,6 @@ _plain_schema = functools.lru_cache(maxsize=16)(Schema)
 
 
 @functools.lru_cache(maxsize=16)
-def _numeric_schema(names: tuple[str, ...], text_names: bool) -> Schema:
+def numeric_schema(names: tuple[str, ...], text_names: bool) -> Schema:
     """Small frames are often fitted many times over, and this costs as much as the fit."""
     return Schema(len(names), tuple(map(plain_column, names)), text_names)
