@@ -27,7 +27,10 @@ def split_seconds(values: Array) -> tuple[Array, Array | None]:
 def may_hold_rounded_integers(values: Array) -> bool:
     """Whether these numbers reach the size at which float64 skips integers."""
     flat = values.ravel("K")
-    ends = np.fmax.reduce(flat, initial=0), np.fmin.reduce(flat, initial=0)
+    if flat.dtype.kind in "iu" and flat.size:
+        ends = flat[flat.argmax()], flat[flat.argmin()]  # These start faster than a reduction.
+    else:
+        ends = np.fmax.reduce(flat, initial=0), np.fmin.reduce(flat, initial=0)
     return max(float(ends[0]), -float(ends[1])) >= 2**53
 
 

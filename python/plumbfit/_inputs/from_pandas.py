@@ -69,12 +69,13 @@ def series_of(frame: Any) -> list[Any]:
 
 def as_matrix(frame: Any, fitting: bool) -> Array | None:
     blocks = _blocks(frame)
-    dtypes = set()
-    for _, values in blocks:
+    dtypes, width = set(), 0
+    for positions, values in blocks:
         dtype = values.dtype
         if not (isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8):
             return None
         dtypes.add(dtype)
+        width += len(positions)
     if not dtypes:
         return None
     rows = values.shape[-1]
@@ -87,7 +88,7 @@ def as_matrix(frame: Any, fitting: bool) -> Array | None:
     # A fit must know which columns were rounded to float32, so it merges those with no others.
     if rows > _FEW_ROWS or (fitting and any(d.kind == "f" and d.itemsize < 8 for d in dtypes)):
         return None
-    columns = np.empty((len(frame.columns), rows))
+    columns = np.empty((width, rows))
     for positions, values in blocks:
         if values.dtype.kind != "f" and values.itemsize == 8 and may_hold_rounded_integers(values):
             return None
