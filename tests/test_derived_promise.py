@@ -20,7 +20,7 @@ from plumbfit import AccuracyWarning, LinearRegression, Moments, RankWarning, Ri
 
 DEFAULT_CASES = 200
 TOLERANCE = 1e-8
-ROUNDING = 1e-24  # A variance this far below the classical one may be called rounding.
+ROUNDING = 1e-22  # A variance this far below the classical one may be called rounding.
 
 
 class Report:
@@ -106,7 +106,7 @@ def check_intervals(report, name, model, exact, covariance, freedom):
     classical = exact.predictions(rows, exact.covariance("classical"))[1]
     # Rounding is relative to the noisiest direction, which may be far above the classical noise.
     ratios = rounded(covariance.diagonal() / exact.covariance("classical").diagonal())
-    is_rounding = variances < classical * (100 * ROUNDING * max(1, *np.abs(ratios)) * len(ratios))
+    is_rounding = variances < classical * (ROUNDING * max(1, *np.abs(ratios)) * len(ratios))
     noise = exact.variance / exactly(np.ones(len(rows)) if weights is None else weights)
     for kind, total in (("confidence", variances), ("prediction", variances + noise)):
         own = weights if kind == "prediction" else None

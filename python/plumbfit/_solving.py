@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.coding import Column
 from ._inputs.dataset import Dataset, check_choice
 from ._inputs.features import listed
 from ._inputs.schema import Schema
@@ -74,9 +73,11 @@ def warn_if_doubtful(
 def _rank_message(solution: _plumbfit.Fit, schema: Schema, where: str) -> str:
     *slopes, intercept = solution.identified
     numbers, categories, flags = list[str](), list[str](), iter(slopes)
-    for column in schema.columns or map(Column, schema.terms):
+    for column in schema.columns:
         if not all([*islice(flags, len(column.terms))]):
             (categories if column.kind == "category" else numbers).append(repr(column.name))
+    if not schema.columns:
+        numbers = [f"'x{j}'" for j, is_known in enumerate(slopes) if not is_known]
     names = [listed(numbers, 8)] if numbers else []
     names += [] if intercept or not solution.has_intercept else ["the intercept"]
     names += [f"levels of {listed(categories, 3)}"] if categories else []

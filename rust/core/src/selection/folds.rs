@@ -63,8 +63,7 @@ impl FoldErrors {
         let none = Table::new(rows);
         let test = Moments::from_data(&Data { x: &none, ..data.select(split.test)? })?;
         self.add_variances(test.rows, &test.deviations());
-        let mut given = vec![1.0; rows];
-        data.weights.iter().for_each(|weights| weights.load(Rows::first(rows), &mut given, 0));
+        let given = data.all_weights()?;
         let mut weights = memory::zeros::<f64>(rows)?;
         (0..split.test.len()).map(|i| split.test.get(i)).for_each(|row| weights[row] += given[row]);
         let weights = Table::from(Dense::from_rows(&weights, 1));

@@ -23,13 +23,20 @@ pub fn squared_errors(data: &Data, intercept: bool, alpha: f64, out: &mut [f64])
     check_shape(data.rows.len(), data.features(), data.targets())?;
     let spec = Spec { intercept, alphas: &[alpha], ..Spec::default() };
     let objective = &spec.objectives(data.targets())?[0];
+    let present = data.present_rows()?.map_or(data.rows.len(), |rows| rows.len());
+    check_rows(present as u64)?;
+    let is_wide = alpha > 0.0 && data.features() >= present;
+    if is_wide && !dual::ridge_errors(data, intercept, &[alpha], out)?[0].is_nan() {
+        let pairs = out.chunks_exact_mut(data.targets()).zip(data.all_weights()?);
+        pairs.for_each(|(squares, weight)| squares.iter_mut().for_each(|own| *own /= weight));
+        return fit(data, &spec);
+    }
     if !suits_dual_form(data) {
         let mut summary = Summary::new(data);
         let start = normal::first_rung(data, objective)?;
         return climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out));
     }
     let whole = fit(data, &spec)?;
-    check_rows(whole.sample.rows)?;
     let each_row = |row| Split { train: None, test: Rows::Span { start: row, end: row + 1 } };
     let splits: Vec<Split> = (0..data.x.rows()).map(each_row).collect();
     out.copy_from_slice(&fold_errors(data, &splits, intercept, &[alpha])?.mean_squares);
@@ -42,7 +49,6 @@ fn squared_errors_at<T: Real>(
     out: &mut [f64],
 ) -> Result<Option<Fit>> {
     let Some(fit) = summary.attempt_for_rows::<T>(objective)? else { return Ok(None) };
-    check_rows(fit.sample.rows)?;
     let data = summary.data;
     let projection = Projection::<T>::new(&fit, data, true)?;
     let (q, targets) = (projection.whitened, fit.targets());
@@ -142,8 +148,7 @@ fn single_alpha<T: Real>(
     let data = summary.data;
     let mut squares = memory::zeros::<f64>(data.rows.len() * data.targets())?;
     squared_errors_at::<T>(summary, objective, &mut squares)?;
-    let mut weights = memory::collect(std::iter::repeat_n(1.0, data.rows.len()))?;
-    data.weights.iter().for_each(|given| given.load(data.rows, &mut weights, 0));
+    let weights = data.all_weights()?;
     for (squares, &weight) in squares.chunks_exact_mut(data.targets()).zip(&weights) {
         squares.iter_mut().for_each(|own| *own = if weight == 0.0 { 0.0 } else { *own * weight });
     }

@@ -15,7 +15,7 @@ use crate::linalg::combine::combine;
 use crate::linalg::null_space::{Dependency, NullSpace};
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
-use crate::real::{Dd, Real, dot, scaled};
+use crate::real::{Dd, Real, add_multiple, dot, scaled};
 use crate::table::{Data, Dense, Reader, Rows, Table, Tile, Transposed, Units};
 use crate::{Error, Result, memory, threads};
 use std::sync::Arc;
@@ -421,7 +421,7 @@ fn combine_rows(transposed: &Table, exponent: i32, combinations: &[Dd]) -> Resul
 
 /// Sums the weighted squared leave-one-out errors over rows and targets, for each of the ascending
 /// `alphas`. Unless `out` is empty it gets each row, target and alpha's own. A sum is NaN if its
-/// alpha is too small for the n×n form to resolve.
+/// alpha is too small for the n×n form to resolve, even by refitting.
 pub fn ridge_errors(
     data: &Data,
     intercept: bool,
@@ -439,16 +439,18 @@ pub fn ridge_errors(
             {
                 return Ok(None);
             }
-            let sums = ridge_sums(problem, &kernel, alphas, out)?;
+            let sums = ridge_sums(problem, &kernel, alphas, T::WIDE.then_some(data), out)?;
             Ok((!must_climb::<T>(!sums.iter().any(|sum| sum.is_nan()))).then_some(sums))
         })
     })
 }
 
+/// Rows that the shortcut leaves in doubt are refitted, if there is data to do that from.
 fn ridge_sums(
     problem: &Problem,
     kernel: &Kernel,
     alphas: &[f64],
+    refit_from: Option<&Data>,
     out: &mut [f64],
 ) -> Result<Vec<f64>> {
     let (n, targets) = (problem.rows.len(), problem.targets.columns.len());
@@ -468,6 +470,14 @@ fn ridge_sums(
                 let errors = left_out_errors(&sweep, &large, &problem.targets, eigenvalue);
                 Ok((!must_climb::<T>(!errors.iter().any(|error| error.is_nan()))).then_some(errors))
             })?;
+            let Some(data) = refit_from else { return Ok(()) };
+            for (row, errors) in errors.chunks_exact_mut(targets).enumerate() {
+                if errors.iter().any(|error| error.is_nan())
+                    && !refit_without(problem, data, row, alpha, errors)?
+                {
+                    break;
+                }
+            }
             Ok(())
         },
         |errors| {
@@ -480,6 +490,39 @@ fn ridge_sums(
         },
     )?;
     Ok(sums)
+}
+
+/// Writes the weighted squared errors of one of the problem's rows under a fit of the others, if
+/// that fit is accurate.
+fn refit_without(
+    problem: &Problem,
+    data: &Data,
+    row: usize,
+    alpha: f64,
+    errors: &mut [f64],
+) -> Result<bool> {
+    let mut others = memory::collect((0..problem.rows.len()).map(|i| problem.rows.get(i)))?;
+    let own = [others.remove(row)];
+    let objectives = [Objective::new(problem.intercept, alpha, errors.len())];
+    let fits = with_problem(&data.select(Rows::List(&others))?, problem.intercept, |others| {
+        attempt::<Dd>(others, &objectives, &None)
+    })?;
+    let Some(fit) = fits.iter().flatten().find(|fit| fit.accuracy.error <= DERIVED_PROMISE / 10.0)
+    else {
+        return Ok(false);
+    };
+    let (model, p) = (&fit.coefficients, data.features());
+    let mut reader = Reader::<f64>::new(data, &model.units, 1)?;
+    let mut gaps = memory::zeros::<Dd>(data.width())?;
+    reader.read(Rows::List(&own));
+    reader.copy_row(0, &mut gaps);
+    add_multiple(&mut gaps, Dd::from(-1.0), &model.center);
+    for (target, error) in errors.iter_mut().enumerate() {
+        let residual = (gaps[p + target] - dot(model.slopes_of(target), &gaps)).hi;
+        let exponent = model.target_exponent(target) + model.units.weight / 2;
+        *error = scaled(residual * reader.weights()[0].sqrt(), exponent).powi(2);
+    }
+    Ok(true)
 }
 
 /// The squared error of each row and target: the dual solution over the inverse's diagonal. The

@@ -5,7 +5,7 @@ use super::system::System;
 use crate::fit::thresholds::{
     CONTINUED_PROMISE, DERIVED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION,
     FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN, PROMISE, PROMISED_CONDITION,
-    RIDGE_FLOAT_PERTURBATION,
+    RIDGE_FLOAT_PERTURBATION, UNRESOLVED_SQUARES,
 };
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
@@ -66,8 +66,12 @@ impl<T: Real> Solution<T> {
         let column = moments.features + system.targets[target];
         let total = moments.squares(column, self.spans_constant);
         let slopes = self.slopes_of(target);
-        let rounding = system.rounding_squares(moments, target, slopes);
-        let known = self.estimate.residuals[target].known_squares();
+        let estimate = &self.estimate.residuals[target];
+        let mut rounding = system.rounding_squares(moments, target, slopes);
+        if estimate.squares_error > DERIVED_PROMISE * estimate.squares {
+            rounding = rounding.max(UNRESOLVED_SQUARES * system.term_squares(target, slopes));
+        }
+        let known = estimate.known_squares();
         let residual = if self.is_saturated(moments) { 0.0 } else { known.min(total) };
         if residual < total / 2.0 {
             return Squares { residual, explained: total - residual, rounding };

@@ -92,6 +92,17 @@ impl<'a> Block<'a> {
             }
             Self::Category { codes, .. } => {
                 let columns = self.shape().1;
+                // Comparing is quicker than scattering while the levels are few.
+                if let (Rows::Span { start, end }, ..=4) = (rows, columns) {
+                    let codes = &codes[start..end];
+                    with_simd!(|_| for j in 0..columns {
+                        for (value, &code) in out[j * pitch..].iter_mut().zip(codes) {
+                            let dummy = if code == j as i32 + 1 { 1.0 } else { 0.0 };
+                            *value = if code as u32 <= columns as u32 { dummy } else { f64::NAN };
+                        }
+                    });
+                    return;
+                }
                 (0..columns).for_each(|j| out[j * pitch..][..rows.len()].fill(0.0));
                 for i in 0..rows.len() {
                     match usize::try_from(codes[rows.get(i)]) {

@@ -269,11 +269,16 @@ impl<'a> Data<'a> {
         Ok(Self { rows, ..*self })
     }
 
+    /// The weight of each row in use.
+    pub(crate) fn all_weights(&self) -> Result<Vec<f64>> {
+        let mut weights = memory::collect(std::iter::repeat_n(1.0, self.rows.len()))?;
+        self.weights.iter().for_each(|given| given.load(self.rows, &mut weights, 0));
+        Ok(weights)
+    }
+
     /// The rows in use whose weight is not 0, unless that is all of them.
     pub(crate) fn present_rows(&self) -> Result<Option<Vec<usize>>> {
-        let Some(given) = self.weights else { return Ok(None) };
-        let mut weights = memory::zeros(self.rows.len())?;
-        given.load(self.rows, &mut weights, 0);
+        let weights = if self.weights.is_some() { self.all_weights()? } else { Vec::new() };
         if !weights.contains(&0.0) {
             return Ok(None);
         }
