@@ -37,7 +37,10 @@ class Case:
         size = np.sqrt(np.average((y / residual) ** 2, weights=weights)) if residual else np.inf
         # Residuals within the rounding of y are a perfect fit.
         terms = np.abs(X) @ np.abs(np.array(fit.coef, float)) + np.abs(y)
-        if fit.unexplained < 1e-24 and 2 * EPS * np.sqrt(np.average(terms**2, weights=weights)) > residual:
+        if (
+            fit.unexplained < 1e-24
+            and 2 * EPS * np.sqrt(np.average(terms**2, weights=weights)) > residual
+        ):
             return None
         return fit if fit.unexplained >= 1e-26 and 100 * EPS * size < 1 else None
 

@@ -70,7 +70,7 @@ def errors_with_moving_means(
         targets /= norms
         moves *= norms[k : 2 * k] / norms[:k]
         for a, alpha in enumerate(alphas):
-            left_out, fit = _plumbfit.leave_one_out_errors(
+            left_out, fit, _ = _plumbfit.leave_one_out_errors(
                 others, targets, weights, intercept, alpha
             )
             residuals = (targets - fit.predict(others, False)[0])[present]

@@ -9,7 +9,7 @@ from ._base import LinearModel
 from ._folds import Folds
 from ._inputs.arrays import Array, as_real
 from ._inputs.dataset import Dataset
-from ._solving import Objective, check_number, solve
+from ._solving import Objective, check_number, solve, warn_of_left_out_errors
 from ._streaming import StreamingModel
 from ._validation import check_groups, fold_errors, is_leave_one_out
 
@@ -135,7 +135,11 @@ class RidgeCV(LinearModel):
         alike = folds.rows_learn_alike
         settings = (folds.intercept, ascending.tolist(), bool(self.store_cv_results) or not alike)
         with data.explained():
-            errors, means = _plumbfit.ridge_errors(data.x, data.targets, data.weights, *settings)
+            errors, means, is_accurate = _plumbfit.ridge_errors(
+                data.x, data.targets, data.weights, *settings
+            )
+        if not is_accurate:
+            warn_of_left_out_errors()
         if not alike:
             weights = np.ones(data.rows) if data.weights is None else data.weights
             weights = weights.astype(np.float64)[:, None, None]

@@ -70,6 +70,14 @@ def warn_if_doubtful(
         warn_caller(_accuracy_message(solution, where), AccuracyWarning)
 
 
+def warn_of_left_out_errors() -> None:
+    warn_caller(
+        "X is so ill-conditioned that its leave-one-out errors may have few correct digits. "
+        "Bring its columns and weights to similar sizes, or raise the penalty",
+        AccuracyWarning,
+    )
+
+
 def _rank_message(solution: _plumbfit.Fit, schema: Schema, where: str) -> str:
     *slopes, intercept = solution.identified
     numbers, categories, flags = list[str](), list[str](), iter(slopes)

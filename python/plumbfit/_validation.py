@@ -13,7 +13,7 @@ from ._folds import Folds, Split
 from ._inputs.arrays import Array, check_aligned
 from ._inputs.dataset import Dataset, prepare
 from ._inputs.schema import warn_of_unseen
-from ._solving import check_number, warn_if_doubtful
+from ._solving import check_number, warn_if_doubtful, warn_of_left_out_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +78,11 @@ def fold_errors(folds: Folds, cv: Any, groups: Any) -> tuple[Array, Array]:
 def _leave_one_out(folds: Folds) -> tuple[Array, Array]:
     data, [alpha] = folds.data, folds.alphas
     with data.explained():
-        errors, whole = _plumbfit.leave_one_out_errors(
+        errors, whole, is_accurate = _plumbfit.leave_one_out_errors(
             data.x, data.targets, data.weights, folds.intercept, alpha
         )
+    if not is_accurate:
+        warn_of_left_out_errors()
     folds.doubtful = whole, data.schema
     squares = errors[:, None] if folds.rows_learn_alike else folds.row_errors(errors[:, None])
     return squares, np.full((data.rows, 1, 1), np.nan)

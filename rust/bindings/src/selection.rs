@@ -70,7 +70,8 @@ pub fn fold_errors(
     Ok((errors.mean_squares, errors.variances, errors.doubtful.map(Fit)))
 }
 
-/// The squared leave-one-out errors by row and target, and the fit of all the rows.
+/// The squared leave-one-out errors by row and target, the fit of all the rows, and whether
+/// the errors keep their promise.
 #[pyfunction]
 pub fn leave_one_out_errors<'py>(
     x: &Bound<'py, PyAny>,
@@ -78,17 +79,20 @@ pub fn leave_one_out_errors<'py>(
     weights: Option<&Bound<'py, PyAny>>,
     intercept: bool,
     alpha: f64,
-) -> PyResult<(Array<'py>, Fit)> {
+) -> PyResult<(Array<'py>, Fit, bool)> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    filled(x.py(), &[inputs.x.rows(), inputs.y.columns()], |out| {
-        run(x.py(), inputs.size(), || leave_one_out::squared_errors(&data, intercept, alpha, out))
-            .map(Fit)
-    })
+    let (errors, (whole, is_accurate)) =
+        filled(x.py(), &[inputs.x.rows(), inputs.y.columns()], |out| {
+            run(x.py(), inputs.size(), || {
+                leave_one_out::squared_errors(&data, intercept, alpha, out)
+            })
+        })?;
+    Ok((errors, Fit(whole), is_accurate))
 }
 
 /// The weighted squared leave-one-out errors by row, target and ascending alpha (no rows unless
-/// `keep`), and their mean for each alpha.
+/// `keep`), their mean for each alpha, and whether they keep their promise.
 #[pyfunction]
 pub fn ridge_errors<'py>(
     x: &Bound<'py, PyAny>,
@@ -97,11 +101,12 @@ pub fn ridge_errors<'py>(
     intercept: bool,
     alphas: Vec<f64>,
     keep: bool,
-) -> PyResult<(Array<'py>, Vec<f64>)> {
+) -> PyResult<(Array<'py>, Vec<f64>, bool)> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
     let shape = [if keep { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()];
-    filled(x.py(), &shape, |out| {
+    let (errors, (means, is_accurate)) = filled(x.py(), &shape, |out| {
         run(x.py(), inputs.size(), || leave_one_out::ridge_errors(&data, intercept, &alphas, out))
-    })
+    })?;
+    Ok((errors, means, is_accurate))
 }

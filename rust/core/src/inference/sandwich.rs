@@ -129,11 +129,7 @@ fn robust<T: Real>(
         let diagonal = products.iter().step_by(q + 1).map(|product| product.to_f64().abs());
         let largest = diagonal.fold(fit.residual_variance(target), f64::max);
         let least = if T::WIDE {
-            let center = fit.coefficients.center[p + target].hi;
-            let squares = rows * largest
-                + fit.squares[target].total()
-                + fit.sample.weight.hi * center * center;
-            (NOISE_MARGIN * leverage_error).powi(2) * squares
+            NOISE_MARGIN * NOISE_MARGIN * rounding_variance(fit, target, largest)?
         } else {
             largest * FLOAT_VARIANCE_SHARE.max((leverage_error / (2.0 * DERIVED_PROMISE)).powi(2))
         };
@@ -172,6 +168,27 @@ fn robust<T: Real>(
         }
     }
     Ok(Some(robust))
+}
+
+/// What double-double arithmetic could leave of a variance that is 0, beside the `largest`: from
+/// the bread, from the slopes, and from the sums.
+fn rounding_variance(fit: &Fit, target: usize, largest: f64) -> Result<f64> {
+    let (moments, model) = (fit.summary()?, &fit.coefficients);
+    let column = fit.features() + target;
+    let terms = model.slopes_of(target).iter().enumerate();
+    let terms =
+        terms.map(|(j, slope)| slope.hi * moments.squares(j, model.has_intercept) * slope.hi);
+    let squares = moments.squares(column, model.has_intercept) + terms.sum::<f64>();
+    let (perturbation, roundoff) = (fit.bread()?.perturbation, 8.0 * Dd::ROUNDOFF);
+    let offsets = model
+        .slopes_of(target)
+        .iter()
+        .zip(&model.center)
+        .map(|(slope, center)| (slope.hi * center.hi).abs());
+    let offsets =
+        moments.weight.hi * (model.center[column].hi.abs() + offsets.sum::<f64>()).powi(2);
+    Ok(perturbation * (perturbation * largest + roundoff * squares)
+        + roundoff * roundoff * (fit.sample.rows as f64 * largest + offsets))
 }
 
 /// Each slope, and then the intercept, as a combination of the whitened coefficients.

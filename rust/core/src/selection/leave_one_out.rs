@@ -18,8 +18,13 @@ fn check_rows(rows: u64) -> Result<()> {
 }
 
 /// Writes each row's squared error for each target, when it is left out of the fit. Absent rows
-/// get NaN. Returns the fit of all the rows.
-pub fn squared_errors(data: &Data, intercept: bool, alpha: f64, out: &mut [f64]) -> Result<Fit> {
+/// get NaN. Returns the fit of all the rows, and whether the errors keep their promise.
+pub fn squared_errors(
+    data: &Data,
+    intercept: bool,
+    alpha: f64,
+    out: &mut [f64],
+) -> Result<(Fit, bool)> {
     check_shape(data.rows.len(), data.features(), data.targets())?;
     let spec = Spec { intercept, alphas: &[alpha], ..Spec::default() };
     let objective = &spec.objectives(data.targets())?[0];
@@ -29,18 +34,19 @@ pub fn squared_errors(data: &Data, intercept: bool, alpha: f64, out: &mut [f64])
     if is_wide && !dual::ridge_errors(data, intercept, &[alpha], out)?[0].is_nan() {
         let pairs = out.chunks_exact_mut(data.targets()).zip(data.all_weights()?);
         pairs.for_each(|(squares, weight)| squares.iter_mut().for_each(|own| *own /= weight));
-        return fit(data, &spec);
+        return Ok((fit(data, &spec)?, true));
     }
     if !suits_dual_form(data) {
         let mut summary = Summary::new(data);
         let start = normal::first_rung(data, objective)?;
-        return climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out));
+        let whole = climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out))?;
+        return Ok((whole, !is_wide));
     }
     let whole = fit(data, &spec)?;
     let each_row = |row| Split { train: None, test: Rows::Span { start: row, end: row + 1 } };
     let splits: Vec<Split> = (0..data.x.rows()).map(each_row).collect();
     out.copy_from_slice(&fold_errors(data, &splits, intercept, &[alpha])?.mean_squares);
-    Ok(whole)
+    Ok((whole, !is_wide))
 }
 
 fn squared_errors_at<T: Real>(
@@ -82,13 +88,14 @@ fn squared_errors_at<T: Real>(
 }
 
 /// The mean of the weighted squared leave-one-out errors of ridge fits, over rows and targets, for
-/// each of the ascending `alphas`. Unless `errors` is empty it gets each row, target and alpha's.
+/// each of the ascending `alphas`, and whether they keep their promise. Unless `errors` is empty it
+/// gets each row, target and alpha's.
 pub fn ridge_errors(
     data: &Data,
     intercept: bool,
     alphas: &[f64],
     errors: &mut [f64],
-) -> Result<Vec<f64>> {
+) -> Result<(Vec<f64>, bool)> {
     check_shape(data.rows.len(), data.features(), data.targets())?;
     require!(alphas.first().is_some_and(|&least| least > 0.0), "alphas must be above 0");
     let present = data.present_rows()?;
@@ -107,8 +114,9 @@ pub fn ridge_errors(
         );
         sums = failed.is_none().then_some(own);
     }
+    let is_accurate = sums.is_some() || data.features() < rows;
     let sums = sums.map_or_else(|| tall_ridge_errors(data, intercept, alphas, errors), Ok)?;
-    Ok(sums.iter().map(|sum| sum / (rows * data.targets()) as f64).collect())
+    Ok((sums.iter().map(|sum| sum / (rows * data.targets()) as f64).collect(), is_accurate))
 }
 
 fn tall_ridge_errors(

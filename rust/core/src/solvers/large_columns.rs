@@ -5,6 +5,7 @@
 
 use crate::fit::thresholds::NOISE_MARGIN;
 use crate::linalg::sweep::{Column, Sweep};
+use crate::moments::roundoff;
 use crate::real::{Dd, Real, add_multiple, dot, scaled};
 use crate::table::{Data, Reader, Rows, Table, Units, scan};
 use crate::{Result, memory, threads};
@@ -97,7 +98,10 @@ impl LargeColumns {
                 .zip(&self.columns[i..])
                 .for_each(|(own, other)| *own = dot(&image, other));
             row[0] = row[0] + Dd::from(scaled(1.0, 2 * (exponent - self.exponents[i])));
-            let noise = others.perturbation.max(Dd::ROUNDOFF) * row[0].hi;
+            // The others' own noise is the same for every column, so only the solve's counts here.
+            let terms =
+                image.iter().zip(&others.columns).map(|(own, row)| own.hi * row.size * own.hi);
+            let noise = roundoff::<T, Dd>(others.size, 0) * (row[0].hi + terms.sum::<f64>());
             sweep.columns[i] =
                 Column { noise, tolerance: NOISE_MARGIN * noise, ..Column::default() };
             images.push(image);
