@@ -106,7 +106,8 @@ def check_intervals(report, name, model, exact, covariance, freedom):
     classical = exact.predictions(rows, exact.covariance("classical"))[1]
     # Rounding is relative to the noisiest direction, which may be far above the classical noise.
     ratios = rounded(covariance.diagonal() / exact.covariance("classical").diagonal())
-    ratios = np.abs(np.r_[1, ratios, rounded(variances / classical)])
+    varies = classical > 0
+    ratios = np.abs(np.r_[1, ratios, rounded(variances[varies] / classical[varies])])
     is_rounding = variances < classical * (ROUNDING * ratios.max() * X.shape[1])
     noise = exact.variance / exactly(np.ones(len(rows)) if weights is None else weights)
     for kind, total in (("confidence", variances), ("prediction", variances + noise)):

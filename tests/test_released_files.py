@@ -53,11 +53,11 @@ def test_a_version_1_file_opens_whole(path, tmp_path):
     plumbfit.save(plumbfit.load(path), tmp_path / "again.json")
     old, new = (json.loads(own.read_text())["model"] for own in (path, tmp_path / "again.json"))
     for (_, old_step), (_, new_step) in zip(steps_of(old), steps_of(new), strict=True):
-        old_solution, new_solution = old_step.pop("solution", {}), new_step.pop("solution", {})
-        if precise := old_solution.pop("precise", None):
-            assert (new_solution["row_error"] == ["inf"]) == (precise == [1.0])
-        assert old_solution.items() <= new_solution.items()
-        assert old_step.pop("fit", {}).items() <= new_step.pop("fit", {}).items()
+        if precise := old_step.get("solution", {}).pop("precise", None):
+            assert (new_step["solution"]["row_error"] == ["inf"]) == (precise == [1.0])
+        # Later versions add keys to these, and change nothing else.
+        for part in ("fit", "solution", "moments"):
+            assert (old_step.pop(part, 0) or {}).items() <= (new_step.pop(part, 0) or {}).items()
         assert old_step == new_step
 
 

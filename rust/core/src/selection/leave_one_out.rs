@@ -3,10 +3,13 @@
 use super::folds::{Split, fold_errors};
 use super::ridge_path;
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::{Fit, Objective, Spec, check_shape, fit, may_retry_as_tall, suits_dual_form};
+use crate::fit::thresholds::PROMISED_CONDITION;
+use crate::fit::{
+    Fit, Objective, Precision, Spec, check_shape, fit, may_retry_as_tall, suits_dual_form,
+};
 use crate::inference::deletion::delete_each;
 use crate::inference::projection::{DecisiveRows, Projection};
-use crate::real::{Real, scaled};
+use crate::real::{Dd, Real, scaled};
 use crate::solvers::dual;
 use crate::solvers::normal::{self, Summary};
 use crate::table::{Data, Rows};
@@ -15,6 +18,14 @@ use crate::{Result, memory, require};
 fn check_rows(rows: u64) -> Result<()> {
     require!(rows != 1, "leave-one-out needs at least 2 rows, but there is 1 sample");
     Ok(())
+}
+
+/// Whether the p×p form can stand in for an n×n form that failed. The bound is what double-double
+/// leaves at the promised condition number.
+fn is_within_promise(fit: &Fit) -> bool {
+    let most = 100.0 * Dd::ROUNDOFF * PROMISED_CONDITION * PROMISED_CONDITION;
+    fit.accuracy.precision < Precision::DoubleDouble
+        || fit.bread().is_ok_and(|own| own.perturbation <= most)
 }
 
 /// Writes each row's squared error for each target, when it is left out of the fit. Absent rows
@@ -40,7 +51,8 @@ pub fn squared_errors(
         let mut summary = Summary::new(data);
         let start = normal::first_rung(data, objective)?;
         let whole = climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out))?;
-        return Ok((whole, !is_wide));
+        let is_accurate = !is_wide || is_within_promise(&whole);
+        return Ok((whole, is_accurate));
     }
     let whole = fit(data, &spec)?;
     let each_row = |row| Split { train: None, test: Rows::Span { start: row, end: row + 1 } };
@@ -114,8 +126,16 @@ pub fn ridge_errors(
         );
         sums = failed.is_none().then_some(own);
     }
-    let is_accurate = sums.is_some() || data.features() < rows;
-    let sums = sums.map_or_else(|| tall_ridge_errors(data, intercept, alphas, errors), Ok)?;
+    let is_wide = data.features() >= rows;
+    let (sums, is_accurate) = match sums {
+        Some(sums) => (sums, true),
+        None => {
+            let least = Spec { intercept, alphas: &alphas[..1], ..Spec::default() };
+            let objectives = least.objectives(data.targets())?;
+            let is_accurate = !is_wide || is_within_promise(&normal::fit_rows(data, &objectives)?);
+            (tall_ridge_errors(data, intercept, alphas, errors)?, is_accurate)
+        }
+    };
     Ok((sums.iter().map(|sum| sum / (rows * data.targets()) as f64).collect(), is_accurate))
 }
 
