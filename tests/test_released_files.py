@@ -1,4 +1,4 @@
-"""Files and pickles that plumbfit 0.1.0 wrote still open, and give the answers that it gave."""
+"""Files and pickles of every format version still open, and give the answers that they gave."""
 
 import json
 import pickle
@@ -13,12 +13,14 @@ from support import ROOT
 import plumbfit
 
 FIXTURES = ROOT / "tests" / "fixtures"
-FILES = sorted(path for path in FIXTURES.glob("version1/*.json") if "answers" not in path.name)
-PICKLES = sorted(FIXTURES.glob("pickles/*.pickle"))
+FILES = sorted(path for path in FIXTURES.glob("version*/*.json") if "answers" not in path.name)
+PICKLES = sorted(FIXTURES.glob("pickles*/*.pickle"))
 
 
 def each(paths):
-    return pytest.mark.parametrize("path", paths, ids=[path.stem for path in paths])
+    return pytest.mark.parametrize(
+        "path", paths, ids=[f"{path.parent.name}/{path.stem}" for path in paths]
+    )
 
 
 def steps_of(document):
@@ -39,16 +41,16 @@ def check_answers(model, path):
 
 
 def test_no_fixture_has_gone_missing():
-    assert (len(FILES), len(PICKLES)) == (14, 4)
+    assert (len(FILES), len(PICKLES)) == (14 + 17, 4 + 4)
 
 
 @each(FILES)
-def test_a_version_1_file_gives_the_released_answers(path):
+def test_a_saved_file_gives_the_released_answers(path):
     check_answers(plumbfit.load(path), path)
 
 
 @each([*FILES, FIXTURES / "model-v1.json"])
-def test_a_version_1_file_opens_whole(path, tmp_path):
+def test_a_saved_file_opens_whole(path, tmp_path):
     """Whatever the reader lost or the writer renamed would show in the file saved again."""
     plumbfit.save(plumbfit.load(path), tmp_path / "again.json")
     old, new = (json.loads(own.read_text())["model"] for own in (path, tmp_path / "again.json"))

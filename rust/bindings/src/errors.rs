@@ -1,6 +1,7 @@
 //! Running the core without the GIL, and turning its errors into exceptions.
 
-use plumbfit_core::{Error, threads};
+use plumbfit_core::Error;
+use plumbfit_core::runtime::threads;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use std::cell::Cell;

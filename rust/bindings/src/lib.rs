@@ -9,7 +9,8 @@ mod moments;
 mod selection;
 mod table;
 
-use plumbfit_core::{memory, simd, threads};
+use plumbfit_core::numeric::simd;
+use plumbfit_core::runtime::{memory, threads};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -73,7 +74,7 @@ mod _plumbfit {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        plumbfit_core::threads::set_interrupt_hook(super::errors::interrupted);
+        plumbfit_core::runtime::threads::set_interrupt_hook(super::errors::interrupted);
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("STATUS_NAMES", plumbfit_core::batch::record::STATUS_NAMES)?;
         // Pickles of format version 1 call this name to rebuild their fit.

@@ -1,7 +1,9 @@
 //! Gaussian basis functions, `exp(−(x − μ)² / 2s²)`.
 
-use crate::table::{Data, Reader, Table, Units, scan};
-use crate::{Result, require, threads};
+use crate::numeric::Units;
+use crate::runtime::threads;
+use crate::table::{Data, Reader, Table, scan};
+use crate::{Result, require};
 
 /// `exp(x)` for `x <= 0`, within an ulp or two, in a form that the compiler vectorises.
 #[inline(always)]

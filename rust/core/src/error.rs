@@ -12,11 +12,11 @@ pub enum Error {
     NotFinite { argument: &'static str, row: usize, column: usize, value: f64 },
     /// The matrix is within rounding of a singular one, however it is scaled.
     Singular,
-    /// A working matrix would pass [`crate::memory::limit`].
+    /// A working matrix would pass [`crate::runtime::memory::limit`].
     OverLimit { rows: usize, columns: usize, bytes: f64, limit: usize },
     /// The operating system refused an allocation.
     OutOfMemory { bytes: usize },
-    /// The hook given to [`crate::threads::set_interrupt_hook`] asked to stop.
+    /// The hook given to [`crate::runtime::threads::set_interrupt_hook`] asked to stop.
     Interrupted,
 }
 

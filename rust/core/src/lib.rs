@@ -16,7 +16,7 @@
 //! ```
 
 #[macro_use]
-pub mod simd;
+pub mod numeric;
 
 pub mod basis;
 pub mod batch;
@@ -24,14 +24,12 @@ mod error;
 pub mod fit;
 pub mod inference;
 pub mod linalg;
-pub mod memory;
 pub mod metrics;
 pub mod moments;
-pub mod real;
+pub mod runtime;
 pub mod selection;
 pub mod solvers;
 pub mod state;
 pub mod table;
-pub mod threads;
 
 pub use error::{Error, Result};

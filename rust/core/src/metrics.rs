@@ -1,10 +1,12 @@
 //! Errors of predictions, for each target.
 
 use crate::moments::Moments;
-use crate::real::scaled;
-use crate::simd::{Vector, lane_dot};
-use crate::table::{Data, Reader, Rows, Table, Units, scan};
-use crate::{Error, Result, require, threads};
+use crate::numeric::Units;
+use crate::numeric::real::scaled;
+use crate::numeric::simd::{Vector, lane_dot};
+use crate::runtime::threads;
+use crate::table::{Data, Reader, Rows, Table, scan};
+use crate::{Error, Result, require};
 use pulp::Simd;
 
 /// Sums in this range show that no term overflowed, and that none that matters underflowed.

@@ -1,8 +1,9 @@
 //! Values as named lists of numbers, which is how they are pickled and saved.
 
-use crate::real::Dd;
-use crate::table::Units;
-use crate::{Error, Result, memory, require};
+use crate::numeric::Units;
+use crate::numeric::real::Dd;
+use crate::runtime::memory;
+use crate::{Error, Result, require};
 use std::collections::BTreeMap;
 
 #[derive(Default)]

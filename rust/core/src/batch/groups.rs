@@ -2,9 +2,10 @@
 
 use super::record::{self, Status};
 use crate::fit::{Spec, check_shape, fit};
+use crate::runtime::threads;
 use crate::table::labels::Grouping;
 use crate::table::{Data, Rows};
-use crate::{Error, Result, require, threads};
+use crate::{Error, Result, require};
 
 /// Groups that one task fits.
 const BATCH: usize = 16;

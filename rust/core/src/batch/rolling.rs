@@ -6,14 +6,16 @@
 
 use super::record::{self, Status};
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::{DERIVED_PROMISE, PROMISE, PROMISED_CONDITION};
 use crate::fit::{Objective, Precision, check_shape};
 use crate::moments::Moments;
-use crate::real::{Dd, Real, dot, scaled};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, dot, scaled};
+use crate::numeric::thresholds::{DERIVED_PROMISE, PROMISE, PROMISED_CONDITION};
+use crate::runtime::threads;
 use crate::solvers::estimate::Estimate;
 use crate::solvers::system::{Goal, System};
-use crate::table::{Data, Reader, Rows, Units, scan};
-use crate::{Result, require, threads};
+use crate::table::{Data, Reader, Rows, scan};
+use crate::{Result, require};
 
 /// The most bytes that one thread's stack of summaries takes.
 const STACK_BYTES: usize = 16 << 20;

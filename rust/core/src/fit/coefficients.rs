@@ -1,8 +1,8 @@
 //! The part of a fit that predicts.
 
-use super::thresholds::PROMISE;
-use crate::real::{Dd, Real, dot, scaled};
-use crate::table::Units;
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, dot, scaled};
+use crate::numeric::thresholds::PROMISE;
 use crate::{Result, require};
 
 /// The model `y = center_y + slopes · (x − center_x)`, which does not cancel when the means are
@@ -69,7 +69,7 @@ impl Coefficients {
             has_intercept: true,
             units: Units::plain(features + targets),
             center,
-            slopes: crate::memory::collect(slopes.iter().map(|&value| Dd::from(value)))?,
+            slopes: crate::runtime::memory::collect(slopes.iter().map(|&value| Dd::from(value)))?,
         })
     }
 

@@ -4,7 +4,7 @@
 //! estimate says that `f64` will not do. [`climb!`] is the only place that then tries again.
 //! Refinement is part of an attempt: see `solvers::refinement`.
 
-use crate::real::Real;
+use crate::numeric::real::Real;
 
 /// A rung of the ladder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,15 +42,16 @@ macro_rules! climb {
     ($start:expr, |$T:ident| $attempt:expr) => {{
         let in_float: $crate::Result<_> = if $start < $crate::fit::Precision::DoubleDouble {
             type $T = f64;
-            $crate::simd::once(|| $attempt)()
+            $crate::numeric::simd::once(|| $attempt)()
         } else {
             Ok(None)
         };
         match in_float {
             Ok(Some(answer)) => Ok(answer),
             Ok(None) => {
-                type $T = $crate::real::Dd;
-                let in_double_double: $crate::Result<_> = $crate::simd::once(|| $attempt)();
+                type $T = $crate::numeric::real::Dd;
+                let in_double_double: $crate::Result<_> =
+                    $crate::numeric::simd::once(|| $attempt)();
                 in_double_double.map(|answer| answer.expect("double-double is the last rung"))
             }
             Err(error) => Err(error),

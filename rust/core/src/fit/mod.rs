@@ -5,7 +5,6 @@ pub(crate) mod ladder;
 mod result;
 mod spec;
 mod state;
-pub(crate) mod thresholds;
 mod version1;
 
 pub use crate::solvers::anchoring::summarize;
@@ -17,11 +16,11 @@ pub(crate) use spec::{Objective, check_present, check_shape};
 
 use crate::inference::sandwich;
 use crate::moments::Moments;
+use crate::numeric::thresholds::{ALWAYS_TALL_FEATURES, MOST_FEATURES_KEPT, MOST_FEATURES_RETRIED};
 use crate::solvers::{dual, normal, positive};
 use crate::table::Data;
 use crate::{Result, require};
 use std::sync::Arc;
-use thresholds::{ALWAYS_TALL_FEATURES, MOST_FEATURES_KEPT, MOST_FEATURES_RETRIED};
 
 /// Whether a table of this shape is better solved in the n×n form.
 pub(crate) fn suits_dual_form(data: &Data) -> bool {

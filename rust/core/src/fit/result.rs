@@ -1,11 +1,12 @@
 //! What a solver returns.
 
-use super::thresholds::{DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION};
 use super::{Coefficients, Objective, Precision};
+use crate::Result;
 use crate::inference::covariance::Covariance;
 use crate::moments::Moments;
-use crate::real::{Dd, Real};
-use crate::{Result, memory};
+use crate::numeric::real::{Dd, Real};
+use crate::numeric::thresholds::{DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION};
+use crate::runtime::memory;
 use std::sync::Arc;
 
 /// A fitted linear model. Sums of squares and weights are in the units of its coefficients.

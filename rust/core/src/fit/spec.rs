@@ -1,7 +1,7 @@
 //! What to fit.
 
 use crate::inference::sandwich::Sandwich;
-use crate::real::PerColumn;
+use crate::numeric::real::PerColumn;
 use crate::{Result, require};
 
 /// The model, and the covariance that it should have.

@@ -3,9 +3,10 @@
 use super::{Accuracy, Coefficients, Fit, Precision, Rank, Sample, Solver, Squares};
 use crate::inference::covariance::{Bread, Covariance, Robust};
 use crate::moments::Moments;
-use crate::real::Dd;
+use crate::numeric::real::Dd;
+use crate::runtime::memory;
 use crate::state::State;
-use crate::{Result, memory, require};
+use crate::{Result, require};
 use std::sync::Arc;
 
 const MOST_ROWS: u64 = 1 << 53;

@@ -1,10 +1,10 @@
 //! Fits as format version 1 and its pickles hold them.
 
-use super::thresholds::PROMISE;
 use super::{Fit, Objective, Precision, Solver};
 use crate::Result;
 use crate::moments::Moments;
-use crate::real::Dd;
+use crate::numeric::real::Dd;
+use crate::numeric::thresholds::PROMISE;
 use crate::solvers::system::System;
 use crate::state::State;
 use std::sync::Arc;

@@ -1,9 +1,10 @@
 //! The covariance of the coefficients: a bread, perhaps a meat, and degrees of freedom.
 
+use crate::Result;
 use crate::linalg::null_space::Dependency;
 use crate::linalg::sweep::Sweep;
-use crate::real::{Dd, Real};
-use crate::{Result, memory};
+use crate::numeric::real::{Dd, Real};
+use crate::runtime::memory;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]

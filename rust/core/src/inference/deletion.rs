@@ -3,11 +3,12 @@
 //! The shortcuts subtract: a leverage from 1, or a row's share from the residual sum of squares.
 //! Where that would cancel, the other rows are fitted and the row is predicted from them.
 
+use crate::Result;
 use crate::fit::{self, Fit, Spec, fit_moments};
 use crate::moments::{Moments, each_complement};
-use crate::real::{Dd, dot, scaled};
+use crate::numeric::real::{Dd, dot, scaled};
+use crate::runtime::memory;
 use crate::table::{Data, Rows};
-use crate::{Result, memory};
 
 /// What the other rows say of one row, in the units of the whole fit.
 pub struct Deleted {

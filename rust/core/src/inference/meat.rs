@@ -4,13 +4,14 @@
 
 use super::deletion::delete_each;
 use super::projection::{DecisiveRows, Projected, Projection};
+use crate::Result;
 use crate::fit::Fit;
 use crate::fit::ladder::must_climb;
 use crate::linalg::combine::combine;
 use crate::linalg::gram::{Sink, gram};
-use crate::real::{Real, add_multiple, dot};
+use crate::numeric::real::{Real, add_multiple, dot};
+use crate::runtime::{memory, threads};
 use crate::table::{Data, Rows, Tile};
-use crate::{Result, memory, threads};
 
 /// Sums of scores, for each target.
 pub struct Meat<'a, T> {

@@ -4,9 +4,10 @@ use super::projection::Projection;
 use crate::fit::Fit;
 use crate::fit::ladder::climb;
 use crate::linalg::combine::combine;
-use crate::real::{Dd, Real, all_finite, scaled};
+use crate::numeric::real::{Dd, Real, all_finite, scaled};
+use crate::runtime::{memory, threads};
 use crate::table::{Data, Sparse, Table, Tile};
-use crate::{Result, memory, require, threads};
+use crate::{Result, require};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Writes a prediction for each row and target. Returns whether all of them are finite.

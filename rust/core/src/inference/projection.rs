@@ -1,14 +1,15 @@
 //! The step that all work on rows shares: centre a tile and take linear combinations of it.
 
-use crate::fit::thresholds::{
-    DERIVED_PROMISE, FLOAT_SLACK, MOST_QUIET_ROWS, PRECISE_SLACK, QUIET_RESIDUAL,
-};
 use crate::fit::{Fit, Objective, Precision, Squares};
 use crate::linalg::combine::combine_triangle;
-use crate::real::{Dd, Real};
+use crate::numeric::real::{Dd, Real};
+use crate::numeric::thresholds::{
+    DERIVED_PROMISE, FLOAT_SLACK, MOST_QUIET_ROWS, PRECISE_SLACK, QUIET_RESIDUAL,
+};
+use crate::runtime::{memory, threads};
 use crate::solvers::normal;
 use crate::table::{Data, Reader, Rows, Tile};
-use crate::{Result, memory, require, threads};
+use crate::{Result, require};
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};

@@ -4,14 +4,15 @@ use super::covariance::{Covariance, Robust};
 use super::meat::Meat;
 use crate::fit::Fit;
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::{
-    DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN, PRECISE_VARIANCE_SHARE,
-};
 use crate::linalg::matmul::matmul;
 use crate::linalg::sweep::Sweep;
-use crate::real::{Dd, Real, add_multiple, dot};
+use crate::numeric::real::{Dd, Real, add_multiple, dot};
+use crate::numeric::thresholds::{
+    DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN, PRECISE_VARIANCE_SHARE,
+};
+use crate::runtime::{memory, threads};
 use crate::table::{Data, labels};
-use crate::{Result, memory, require, threads};
+use crate::{Result, require};
 use faer::MatRef;
 
 /// Each further way of clustering doubles the passes over the rows.
@@ -156,7 +157,8 @@ fn robust<T: Real>(
         // An interval may ask for any direction. Where some have no variance for want of clusters,
         // a large table gives up on the few rows that lie along them.
         let is_large = rows * (q * q) as f64 > LARGE_SANDWICH;
-        if !T::WIDE && !(is_singular && is_large) && must_climb::<T>(exceeds(products, q, least)?) {
+        let is_exempt = T::WIDE || is_singular && is_large;
+        if must_climb::<T>(is_exempt || exceeds(products, q, least)?) {
             return Ok(None);
         }
         if !is_clustered || fit.rank.independent as u64 <= test_freedom {

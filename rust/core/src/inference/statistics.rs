@@ -5,9 +5,10 @@ use crate::fit::Fit;
 use crate::linalg::eigen;
 use crate::linalg::matmul::times_transpose;
 use crate::moments::Moments;
-use crate::real::{Dd, dot, scaled};
-use crate::table::Units;
-use crate::{Error, Result, memory, require};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, dot, scaled};
+use crate::runtime::memory;
+use crate::{Error, Result, require};
 use std::sync::Arc;
 
 impl Fit {

@@ -3,8 +3,8 @@
 //! This one product serves predictions, residuals, leverages and the blocked eliminations.
 
 use super::gram::{read, registers};
-use crate::real::{Dd, Real};
-use crate::simd::{MAX_LANES, Vector};
+use crate::numeric::real::{Dd, Real};
+use crate::numeric::simd::{MAX_LANES, Vector};
 use crate::table::Tile;
 use pulp::Simd;
 

@@ -7,8 +7,8 @@
 //! the sums are ordinary double-double ones, and their offsets are 0.
 
 use super::gram::read;
-use crate::real::{Dd, Lanes, Real};
-use crate::simd::{MAX_LANES, Vector};
+use crate::numeric::real::{Dd, Lanes, Real};
+use crate::numeric::simd::{MAX_LANES, Vector};
 use crate::table::{Lookahead, Tile};
 use pulp::Simd;
 

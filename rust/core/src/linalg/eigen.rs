@@ -1,7 +1,8 @@
 //! Eigenvalues and eigenvectors of symmetric matrices, from faer.
 
 use super::matmul::prepare_faer;
-use crate::{Error, Result, memory, threads};
+use crate::runtime::{memory, threads};
+use crate::{Error, Result};
 use faer::{MatRef, Side};
 
 /// From this size on a decomposition, which cannot be stopped, outlasts a user's patience.

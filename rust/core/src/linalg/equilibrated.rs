@@ -2,9 +2,12 @@
 //! rows or columns can change.
 
 use super::gauss_jordan::Elimination;
-use crate::simd::Vector;
+use crate::numeric::simd::Vector;
+use crate::runtime::{memory, threads};
 use crate::table::{Dense, Rows, Tile};
-use crate::{Error, Result, threads};
+use crate::{Error, Result};
+use faer::Mat;
+use faer::linalg::solvers::DenseSolveCore;
 use pulp::Simd;
 
 /// A smaller pivot of the equilibrated matrix calls for the full test of singularity.
@@ -27,6 +30,12 @@ pub struct Scaled {
 
 impl Scaled {
     fn new(a: Dense, columns_first: bool, invert: bool) -> Result<Self> {
+        let mut scaled = Self::not_yet_eliminated(a, columns_first)?;
+        scaled.elimination.run(invert)?;
+        Ok(scaled)
+    }
+
+    fn not_yet_eliminated(a: Dense, columns_first: bool) -> Result<Self> {
         let n = a.rows();
         let (mut elimination, mut scales) = (Elimination::new(n)?, Tile::new(n, 2)?);
         let tile = elimination.tile();
@@ -41,7 +50,6 @@ impl Scaled {
         if !with_simd!(|simd| equilibrate(simd, tile, &mut scales, columns_first)) {
             return Err(Error::Singular);
         }
-        elimination.run(invert)?;
         Ok(Self { elimination, scales })
     }
 
@@ -63,11 +71,33 @@ impl Scaled {
                 Err(Error::Singular) => continue,
                 other => other?,
             };
+            scaled.write_inverse(false, scratch)?;
             if scaled.condition(a, scratch)? < SINGULAR_CONDITION {
                 return Ok(scaled);
             }
         }
         Err(Error::Singular)
+    }
+
+    /// Writes the inverse as [`Self::write_inverse`] would, and returns the scales. Partial pivoting
+    /// lets the entries of a few matrices grow without bound; full pivoting does not.
+    pub fn invert_with_full_pivoting(a: Dense, out: &mut [f64]) -> Result<Tile> {
+        let n = a.rows();
+        let mut scaled = Self::not_yet_eliminated(a, false)?;
+        memory::probe(4 * n * n * size_of::<f64>())?;
+        let tile = &*scaled.elimination.tile();
+        let matrix = Mat::from_fn(n, n, |i, j| tile.column(j)[i]);
+        let inverse = threads::abandonable(move || matrix.full_piv_lu().inverse())?;
+        out.iter_mut().enumerate().for_each(|(at, out)| *out = inverse[(at % n, at / n)]);
+        let is_regular = scaled.condition(a, out)? < SINGULAR_CONDITION;
+        if !is_regular {
+            return Err(Error::Singular);
+        }
+        let (rows, columns) = (scaled.scales.column(0), scaled.scales.column(1));
+        out.iter_mut()
+            .enumerate()
+            .for_each(|(at, out)| *out = *out * columns[at % n] * rows[at / n]);
+        Ok(scaled.scales)
     }
 
     /// Writes the inverse, a column after another, of `A` itself or else of the scaled matrix.
@@ -96,8 +126,8 @@ impl Scaled {
     }
 
     /// The spectral radius of `|A⁻¹|·|A|`, which is the condition number under the best scaling.
-    fn condition(&mut self, a: Dense, inverse: &mut [f64]) -> Result<f64> {
-        self.write_inverse(false, inverse)?;
+    /// `inverse` is that of the scaled matrix.
+    fn condition(&self, a: Dense, inverse: &[f64]) -> Result<f64> {
         let (n, rows, columns) = (a.rows(), self.scales.column(0), self.scales.column(1));
         let (mut vector, mut growth) = (vec![1.0; n], 0.0);
         for _ in 0..4 {

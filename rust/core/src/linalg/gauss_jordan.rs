@@ -6,9 +6,10 @@
 //! with a column for each, so applying a panel is a matrix product. Rows are never swapped.
 
 use super::combine::add_combinations;
-use crate::simd::Vector;
+use crate::numeric::simd::Vector;
+use crate::runtime::threads;
 use crate::table::Tile;
-use crate::{Error, Result, threads};
+use crate::{Error, Result};
 use pulp::Simd;
 
 /// Panels up to this wide are eliminated a column at a time.

@@ -4,10 +4,11 @@
 //! two of itself, so the part of each product that it takes in is an exact difference, and one
 //! more fused multiply-add gives the part that it drops. That is six operations a product.
 
-use crate::real::{Dd, Lanes, PerColumn, Real};
-use crate::simd::{MAX_LANES, Vector, lane_dot};
+use crate::Result;
+use crate::numeric::real::{Dd, Lanes, PerColumn, Real};
+use crate::numeric::simd::{MAX_LANES, Vector, lane_dot};
+use crate::runtime::threads;
 use crate::table::{Lookahead, Tile};
-use crate::{Result, threads};
 use pulp::Simd;
 
 /// Columns that stay in the second-level cache while all the others pass by.

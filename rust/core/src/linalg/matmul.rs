@@ -1,6 +1,7 @@
 //! Matrix products for any strides: faer's kernels on blocks that do not depend on the threads.
 
-use crate::{Result, memory, require, threads};
+use crate::runtime::{memory, threads};
+use crate::{Result, require};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use std::cell::Cell;

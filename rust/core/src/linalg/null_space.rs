@@ -2,9 +2,10 @@
 
 use super::gram::{Sink, gram, tile_rows};
 use super::sweep::Sweep;
-use crate::real::{Dd, Real, dot};
+use crate::Result;
+use crate::numeric::real::{Dd, Real, dot};
+use crate::runtime::memory;
 use crate::table::Tile;
-use crate::{Result, memory};
 
 /// A column takes part in a dependency if it explains this many times what is left over.
 const REMAINDER_MARGIN: f64 = 16.0;
@@ -138,7 +139,11 @@ impl NullSpace {
             // Stepping along the whole regression keeps the fit, whatever was left out above.
             let step = step.scaled(exponent - unit);
             solution[*k] = solution[*k] - step;
-            with_simd!(|_| crate::real::add_multiple(&mut solution[..*k], step, regression));
+            with_simd!(|_| crate::numeric::real::add_multiple(
+                &mut solution[..*k],
+                step,
+                regression
+            ));
         }
     }
 }

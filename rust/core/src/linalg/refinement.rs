@@ -4,9 +4,10 @@
 use super::equilibrated::unit_scale;
 use super::matmul::matmul;
 use super::solve::{check_finite, check_range};
-use crate::real::Dd;
+use crate::Result;
+use crate::numeric::real::Dd;
+use crate::runtime::memory;
 use crate::table::{Dense, Rows, Tile};
-use crate::{Result, memory};
 use faer::MatRef;
 
 const MAX_ROUNDS: usize = 30;

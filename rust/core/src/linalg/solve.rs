@@ -12,11 +12,11 @@
 use super::equilibrated::Scaled;
 use super::matmul::matmul;
 use super::refinement::Refinement;
-use crate::real::{all_finite, scattered};
-use crate::table::Dense;
-use crate::{Error, Result, memory, require, threads};
-use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, MatRef};
+use crate::numeric::real::{all_finite, scattered};
+use crate::runtime::memory;
+use crate::table::{Dense, Tile};
+use crate::{Error, Result, require};
+use faer::MatRef;
 
 /// Entries at most double at each step, which up to this size costs an inverse no more than a digit.
 const LITTLE_GROWTH: usize = 5;
@@ -64,10 +64,9 @@ pub fn solve(a: Dense, b: Dense, x: &mut [f64]) -> Result<()> {
     }
     // With this inverse `AX − I` is small, so refinement converges for any regular matrix.
     let mut inverse = memory::zeros(n * n)?;
-    let mut scaled = Scaled::inverted_with_care(a.transposed(), &mut inverse)
-        .map_err(|error| blame(a, error))?;
-    write_checked_inverse(a, &mut scaled, &mut inverse)?;
-    refinement.run(scaled.scales.column(1), scaled.scales.column(0), |sides, scratch| {
+    let scaled = Scaled::inverted_with_care(a.transposed(), &mut inverse);
+    let scales = write_checked_inverse(a, scaled, &mut inverse)?;
+    refinement.run(scales.column(1), scales.column(0), |sides, scratch| {
         let columns =
             MatRef::from_row_major_slice_with_stride(sides.values(), count, n, sides.pitch());
         matmul(columns, MatRef::from_column_major_slice(&inverse, n, n), scratch)?;
@@ -86,30 +85,30 @@ pub fn invert(a: Dense, out: &mut [f64]) -> Result<()> {
         return Ok(());
     }
     // Row operations leave `XA − I` small. Working on the transpose makes that `AX − I`.
-    let mut scaled = match Scaled::unsuspected(a.transposed(), true)? {
-        Some(scaled) => scaled,
-        None => Scaled::inverted_with_care(a.transposed(), out).map_err(|error| blame(a, error))?,
+    let scaled = match Scaled::unsuspected(a.transposed(), true)? {
+        Some(scaled) => Ok(scaled),
+        None => Scaled::inverted_with_care(a.transposed(), out),
     };
-    write_checked_inverse(a, &mut scaled, out)?;
+    write_checked_inverse(a, scaled, out)?;
     check_range(out)
 }
 
-/// Writes the inverse that `scaled` holds for the transpose of `a`, unless its residual is large.
-/// Partial pivoting lets the entries of a few matrices grow without bound; full pivoting does not.
-fn write_checked_inverse(a: Dense, scaled: &mut Scaled, out: &mut [f64]) -> Result<()> {
-    scaled.write_inverse(true, out)?;
-    let n = a.rows();
-    let (rows, columns) = (scaled.scales.column(1), scaled.scales.column(0));
-    if n <= LITTLE_GROWTH || has_small_residual(a, out, rows, columns)? {
-        return Ok(());
+/// Writes the inverse of `a` and returns the scales of its transpose, whose elimination `scaled`
+/// is. Growth can spoil that, or make it look singular, so full pivoting has the last word.
+fn write_checked_inverse(a: Dense, scaled: Result<Scaled>, out: &mut [f64]) -> Result<Tile> {
+    let can_grow = a.rows() > LITTLE_GROWTH;
+    match scaled {
+        Ok(mut scaled) => {
+            scaled.write_inverse(true, out)?;
+            let (rows, columns) = (scaled.scales.column(1), scaled.scales.column(0));
+            if !can_grow || has_small_residual(a, out, rows, columns)? {
+                return Ok(scaled.scales);
+            }
+        }
+        Err(Error::Singular) if can_grow => {}
+        Err(error) => return Err(blame(a, error)),
     }
-    memory::probe(4 * n * n * size_of::<f64>())?;
-    let matrix = Mat::from_fn(n, n, |i, j| a.get(i, j) * rows[i] * columns[j]);
-    let inverse = threads::abandonable(move || matrix.full_piv_lu().inverse())?;
-    for (at, out) in out.iter_mut().enumerate() {
-        *out = inverse[(at / n, at % n)] * columns[at / n] * rows[at % n];
-    }
-    Ok(())
+    Scaled::invert_with_full_pivoting(a.transposed(), out).map_err(|error| blame(a, error))
 }
 
 /// Whether `a · inverse` leaves one scattered vector as it is, but for rounding.

@@ -8,9 +8,10 @@
 //! A column whose `dₖ` is within the tolerance is dependent. It is passed over, and `dₖ` is 0.
 
 use super::combine::combine;
-use crate::real::{Dd, PerColumn, Real, add_multiple, dot, scattered};
+use crate::Result;
+use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, dot, scattered};
+use crate::runtime::{memory, threads};
 use crate::table::Tile;
-use crate::{Result, memory, threads};
 
 /// Pivots eliminated before the rest of the matrix is updated with one product.
 const PANEL: usize = 32;

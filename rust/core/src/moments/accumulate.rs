@@ -1,10 +1,12 @@
 //! One pass from rows to [`Moments`], by whichever way suits the table and the precision.
 
 use super::{Moments, float, levels, sparse};
+use crate::Result;
 use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
-use crate::real::{Dd, PerColumn, Real};
-use crate::table::{Data, Reader, Rows, Units, scan};
-use crate::{Result, memory, threads};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, PerColumn, Real};
+use crate::runtime::{memory, threads};
+use crate::table::{Data, Reader, Rows, scan};
 
 /// Rounding below this share of a column's squares hides nothing within the promised condition
 /// number, so it is not worth a pass to learn whether the column is exact.

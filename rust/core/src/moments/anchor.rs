@@ -5,7 +5,7 @@
 //! the fit. Moving it to nearby slopes cancels little, and anchors merge as other moments do.
 
 use super::{Moments, roundoff};
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
 
 /// What the summary would hold for a regression's residuals, about their mean.
 #[derive(Clone, Debug)]

@@ -1,7 +1,8 @@
 //! The summary of all parts but one, for each part in turn, by merging and never by subtracting.
 
 use super::Moments;
-use crate::{Result, threads};
+use crate::Result;
+use crate::runtime::threads;
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -6,10 +6,12 @@
 
 use super::Moments;
 use super::accumulate::task_rows;
+use crate::Result;
 use crate::linalg::gram::{Sink, bordered_gram, tile_rows};
-use crate::real::{Dd, PerColumn, Real};
-use crate::table::{Data, Reader, Rows, Units};
-use crate::{Result, memory, threads};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, PerColumn, Real};
+use crate::runtime::{memory, threads};
+use crate::table::{Data, Reader, Rows};
 
 /// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
 const FLOAT_ERROR: f64 = 4.0;

@@ -5,10 +5,12 @@
 
 use super::Moments;
 use super::accumulate::accumulate as accumulate_columns;
-use crate::real::{Dd, Real, add_multiple};
+use crate::Result;
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, add_multiple};
+use crate::runtime::{memory, threads};
 use crate::table::levels::{Category, Separated};
-use crate::table::{Data, Reader, Rows, Units};
-use crate::{Result, memory, threads};
+use crate::table::{Data, Reader, Rows};
 
 const HEIGHT: usize = 128;
 /// Sums by level are kept in groups of this many columns, which the compiler vectorises.

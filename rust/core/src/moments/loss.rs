@@ -1,7 +1,7 @@
 //! Residual sums and their gradients at given coefficients, from [`Moments`] alone.
 
 use super::Moments;
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
 use crate::{Result, require};
 
 impl Moments {

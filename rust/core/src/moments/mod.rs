@@ -30,10 +30,11 @@ mod state;
 pub(crate) use anchor::Anchor;
 pub(crate) use complements::each_complement;
 
-use crate::fit::thresholds::INPUT_ROUNDINGS;
-use crate::real::{Dd, PerColumn, Real, add_multiple, scaled};
-use crate::table::Units;
-use crate::{Result, memory, require};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, scaled};
+use crate::numeric::thresholds::INPUT_ROUNDINGS;
+use crate::runtime::memory;
+use crate::{Result, require};
 
 /// The relative rounding that eliminating at precision `T` adds to sums of this depth held in `U`.
 #[inline(always)]

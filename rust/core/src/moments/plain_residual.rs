@@ -7,11 +7,12 @@
 use super::Moments;
 use super::accumulate::task_rows;
 use super::residual::{Regression, Residuals};
+use crate::Result;
 use crate::linalg::combine::combine;
 use crate::linalg::gram::{Sink, bordered_gram};
-use crate::real::{Dd, Real, dot};
+use crate::numeric::real::{Dd, Real, dot};
+use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Tile};
-use crate::{Result, memory, threads};
 
 /// The error of a sum, relative to its terms' norm. Roundings of either sign mostly cancel over the
 /// rows, and the products of residuals add up to almost nothing, so no partial sum grows large.

@@ -1,9 +1,10 @@
 //! The [`Moments`] of other columns that are linear in the summarised ones.
 
 use super::Moments;
-use crate::real::{Dd, Real};
-use crate::table::Units;
-use crate::{Result, require, threads};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real};
+use crate::runtime::threads;
+use crate::{Result, require};
 use std::ops::Range;
 
 impl Moments {

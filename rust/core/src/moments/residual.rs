@@ -7,13 +7,14 @@
 
 use super::accumulate::task_rows;
 use super::{Anchor, Moments, roundoff};
+use crate::Result;
 use crate::linalg::compensated::{self, LaneSums, Term};
 use crate::linalg::gram::lanes;
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
-use crate::simd::lane_dot;
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::simd::lane_dot;
+use crate::runtime::{memory, threads};
 use crate::table::levels::Category;
 use crate::table::{Data, Reader, Rows, Sparse, Table, Tile};
-use crate::{Result, memory, threads};
 
 /// The error of a compensated sum over n rows is below this times √n times its offset.
 const COMPENSATED_ROUNDOFF: f64 = 1e-28;

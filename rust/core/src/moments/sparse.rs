@@ -4,9 +4,11 @@
 //! others the mean is no larger than the spread, and centring afterwards cancels at most one bit.
 
 use super::Moments;
-use crate::real::{Dd, Real, scaled};
-use crate::table::{Data, Reader, Rows, Sparse, Table, Units};
-use crate::{Result, threads};
+use crate::Result;
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, scaled};
+use crate::runtime::threads;
+use crate::table::{Data, Reader, Rows, Sparse, Table};
 
 /// Processor cycles for one scattered double-double product.
 const PAIR_CYCLES: usize = 8;

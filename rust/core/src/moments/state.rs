@@ -1,9 +1,10 @@
 //! [`Moments`] as named lists of numbers. `docs/file-format.md` describes the fields.
 
 use super::{Anchor, Moments};
-use crate::real::Dd;
+use crate::Result;
+use crate::numeric::real::Dd;
+use crate::runtime::memory;
 use crate::state::State;
-use crate::{Result, memory};
 
 impl Moments {
     pub fn to_state(&self) -> Result<State> {

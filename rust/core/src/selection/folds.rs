@@ -4,8 +4,9 @@ use crate::fit::{Fit, Spec, fit, fit_moments, suits_dual_form};
 use crate::inference::predict::predict;
 use crate::metrics::{self, Metric};
 use crate::moments::{Moments, each_complement};
+use crate::runtime::memory;
 use crate::table::{Data, Dense, Rows, Table};
-use crate::{Result, memory, require};
+use crate::{Result, require};
 use std::sync::Arc;
 
 /// One fold. A row that is given twice counts twice.

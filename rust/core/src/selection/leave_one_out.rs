@@ -3,17 +3,18 @@
 use super::folds::{Split, fold_errors};
 use super::ridge_path;
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::PROMISED_CONDITION;
 use crate::fit::{
     Fit, Objective, Precision, Spec, check_shape, fit, may_retry_as_tall, suits_dual_form,
 };
 use crate::inference::deletion::delete_each;
 use crate::inference::projection::{DecisiveRows, Projection};
-use crate::real::{Dd, Real, scaled};
+use crate::numeric::real::{Dd, Real, scaled};
+use crate::numeric::thresholds::PROMISED_CONDITION;
+use crate::runtime::memory;
 use crate::solvers::dual;
 use crate::solvers::normal::{self, Summary};
 use crate::table::{Data, Rows};
-use crate::{Result, memory, require};
+use crate::{Result, require};
 
 fn check_rows(rows: u64) -> Result<()> {
     require!(rows != 1, "leave-one-out needs at least 2 rows, but there is 1 sample");

@@ -5,15 +5,16 @@
 //! to the base's residuals and to one minus its leverages, so nothing cancels. Whitening first keeps
 //! the eigenproblem free of the columns' units.
 
+use crate::Result;
 use crate::fit::Fit;
-use crate::fit::thresholds::DERIVED_PROMISE;
 use crate::inference::projection::{DecisiveRows, Projection};
 use crate::linalg::combine::combine;
 use crate::linalg::eigen;
 use crate::linalg::matmul::times_transpose;
-use crate::real::{Dd, Real, dot, scaled};
+use crate::numeric::real::{Dd, Real, dot, scaled};
+use crate::numeric::thresholds::DERIVED_PROMISE;
+use crate::runtime::{memory, threads};
 use crate::table::{Data, Tile};
-use crate::{Result, memory, threads};
 
 /// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
 const MAX_SHRINKAGE: f64 = 1e4;

@@ -6,10 +6,10 @@ use crate::Result;
 use crate::fit::Objective;
 use crate::fit::Precision;
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::DERIVED_PROMISE;
 use crate::moments::residual::{self, Regression, Residuals};
 use crate::moments::{Anchor, Moments, roundoff};
-use crate::real::{Dd, Real, dot};
+use crate::numeric::real::{Dd, Real, dot};
+use crate::numeric::thresholds::DERIVED_PROMISE;
 use crate::table::Data;
 use std::sync::Arc;
 

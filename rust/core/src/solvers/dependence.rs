@@ -7,10 +7,10 @@ use super::refinement::Source;
 use super::solution::Solution;
 use super::system::System;
 use crate::Result;
-use crate::fit::thresholds::{BEYOND_CHANCE, INPUT_ROUNDINGS};
 use crate::moments::Moments;
 use crate::moments::residual::{self, Regression};
-use crate::real::{Dd, Real, dot};
+use crate::numeric::real::{Dd, Real, dot};
+use crate::numeric::thresholds::{BEYOND_CHANCE, INPUT_ROUNDINGS};
 use std::sync::Arc;
 
 impl<T: Real> System<T> {

@@ -9,8 +9,9 @@ use crate::fit::{
 };
 use crate::linalg::eigen;
 use crate::moments::Moments;
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
-use crate::{Result, memory, require, threads};
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::runtime::{memory, threads};
+use crate::{Result, require};
 use std::sync::Arc;
 
 /// The default bound on the relative error of each coefficient.

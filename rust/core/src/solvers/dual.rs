@@ -7,7 +7,6 @@
 use super::large_columns::{LargeColumns, LargeSystem, magnitudes};
 use super::system::{Goal, least_exponent};
 use crate::fit::ladder::{climb, must_climb};
-use crate::fit::thresholds::{DERIVED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN};
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares, check_present,
 };
@@ -15,9 +14,12 @@ use crate::linalg::combine::combine;
 use crate::linalg::null_space::{Dependency, NullSpace};
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
-use crate::table::{Data, Dense, Reader, Rows, Table, Tile, Transposed, Units};
-use crate::{Error, Result, memory, threads};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::thresholds::{DERIVED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN};
+use crate::runtime::{memory, threads};
+use crate::table::{Data, Dense, Reader, Rows, Table, Tile, Transposed};
+use crate::{Error, Result};
 use std::sync::Arc;
 
 /// The present rows, with X transposed.

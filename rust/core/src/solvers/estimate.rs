@@ -1,9 +1,9 @@
 //! The slopes that a [`System`] gives, and whether they are good enough.
 
 use super::system::{Goal, System};
-use crate::fit::thresholds::{NEGLIGIBLE_SQUARES, UNRESOLVED_SQUARES};
 use crate::moments::Moments;
-use crate::real::{Dd, PerColumn, Real};
+use crate::numeric::real::{Dd, PerColumn, Real};
+use crate::numeric::thresholds::{NEGLIGIBLE_SQUARES, UNRESOLVED_SQUARES};
 
 /// Slopes in the summary's units, with 0 for dependent columns.
 #[derive(Default)]

@@ -3,12 +3,14 @@
 //! With `M` the n×n matrix of the other columns and `U` these, their slopes solve the small system
 //! `(UᵀM⁻¹U + I)·γ = UᵀM⁻¹y`, which no scaling of a column harms. The others then fit `y − Uγ`.
 
-use crate::fit::thresholds::NOISE_MARGIN;
+use crate::Result;
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::roundoff;
-use crate::real::{Dd, Real, add_multiple, dot, scaled};
-use crate::table::{Data, Reader, Rows, Table, Units, scan};
-use crate::{Result, memory, threads};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::thresholds::NOISE_MARGIN;
+use crate::runtime::{memory, threads};
+use crate::table::{Data, Reader, Rows, Table, scan};
 
 /// A column is set apart if it is this many times as large as those that the rows' products need.
 const LARGE_RATIO: f64 = 1e4;

@@ -3,10 +3,11 @@
 use super::normal;
 use super::solution::Solution;
 use super::system::penalty;
+use crate::Result;
 use crate::fit::{Accuracy, Coefficients, Fit, Objective, Precision, Solver, Squares};
 use crate::moments::Moments;
-use crate::real::{Dd, Real};
-use crate::{Result, memory, threads};
+use crate::numeric::real::{Dd, Real};
+use crate::runtime::{memory, threads};
 use std::sync::Arc;
 
 /// A correlation with the residuals that is smaller than this is rounding.

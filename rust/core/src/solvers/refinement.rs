@@ -8,11 +8,11 @@ use super::estimate::Residual;
 use super::solution::Solution;
 use super::system::{Goal, System, penalty};
 use crate::Result;
-use crate::fit::thresholds::MAX_REFINEMENTS;
 use crate::linalg::null_space::Dependency;
 use crate::moments::residual::{self, Regression, Residuals};
 use crate::moments::{Moments, plain_residual};
-use crate::real::{Dd, Real, dot};
+use crate::numeric::real::{Dd, Real, dot};
+use crate::numeric::thresholds::MAX_REFINEMENTS;
 use crate::table::Data;
 
 /// A coefficient of a dependency starts from a whole number that is within this many errors.

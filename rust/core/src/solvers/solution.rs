@@ -2,19 +2,20 @@
 
 use super::estimate::Estimate;
 use super::system::System;
-use crate::fit::thresholds::{
-    CONTINUED_PROMISE, DERIVED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION,
-    FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN, PROMISE, PROMISED_CONDITION,
-    RIDGE_FLOAT_PERTURBATION, UNRESOLVED_SQUARES,
-};
+use crate::Result;
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
 };
 use crate::inference::covariance::{Bread, Covariance};
 use crate::linalg::null_space::{Dependency, NullSpace};
 use crate::moments::Moments;
-use crate::real::{Dd, Real, dot};
-use crate::{Result, memory};
+use crate::numeric::real::{Dd, Real, dot};
+use crate::numeric::thresholds::{
+    CONTINUED_PROMISE, DERIVED_PROMISE, FLOAT_PERTURBATION, FLOAT_ROW_INFLATION,
+    FLOAT_ROW_RESIDUAL, NEAR_MISS, NOISE_MARGIN, PROMISE, PROMISED_CONDITION,
+    RIDGE_FLOAT_PERTURBATION, UNRESOLVED_SQUARES,
+};
+use crate::runtime::memory;
 use std::sync::Arc;
 
 pub struct Solution<T> {

@@ -7,12 +7,12 @@
 
 use crate::Result;
 use crate::fit::Objective;
-use crate::fit::thresholds::{
-    CANCELLED_SHARE, CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
-};
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
-use crate::real::{Dd, PerColumn, Real, add_multiple, dot, scaled};
+use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, dot, scaled};
+use crate::numeric::thresholds::{
+    CANCELLED_SHARE, CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
+};
 
 /// The errors that a solution may have.
 #[derive(Clone, Copy)]

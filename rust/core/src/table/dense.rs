@@ -1,7 +1,7 @@
 //! A borrowed strided matrix of any real type, read as `f64`.
 
 use super::{Lookahead, Rows};
-use crate::simd::prefetch;
+use crate::numeric::simd::prefetch;
 use pulp::Simd;
 use std::marker::PhantomData;
 

@@ -1,6 +1,7 @@
 //! Group labels: numbering them, and gathering the rows of each.
 
-use crate::{Error, Result, memory, require, threads};
+use crate::runtime::{memory, threads};
+use crate::{Error, Result, require};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 

@@ -1,6 +1,7 @@
 //! A table's categories apart from its other columns, for work that goes by level.
 
-use super::{Block, Table, Units};
+use super::{Block, Table};
+use crate::numeric::Units;
 use crate::{Error, Result};
 
 /// A category with no more levels than this costs less as a few ordinary columns.

@@ -9,7 +9,6 @@ pub mod scan;
 mod sparse;
 mod tile;
 mod transposed;
-mod units;
 
 pub use block::Block;
 pub use dense::{Dense, Kind};
@@ -17,10 +16,10 @@ pub use reader::Reader;
 pub use sparse::{Indices, Sparse};
 pub use tile::{Lookahead, Tile};
 pub(crate) use transposed::Transposed;
-pub use units::Units;
 
-use crate::real::add_multiple;
-use crate::{Result, memory, require};
+use crate::numeric::real::add_multiple;
+use crate::runtime::memory;
+use crate::{Result, require};
 
 /// A choice of rows.
 #[derive(Clone, Copy, Debug)]

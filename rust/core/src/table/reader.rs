@@ -1,9 +1,10 @@
 //! Turns rows of [`Data`] into the tile `√w · [X − c, y − c, 1]` that the kernels work on.
 
-use super::{Data, Rows, Tile, Units};
+use super::{Data, Rows, Tile};
 use crate::Result;
-use crate::real::{Dd, Real, scaled};
-use crate::simd::{MAX_LANES, Vector, lane_dot};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, Real, scaled};
+use crate::numeric::simd::{MAX_LANES, Vector, lane_dot};
 use pulp::Simd;
 
 pub struct Reader<'a, T> {

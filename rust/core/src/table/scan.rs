@@ -1,8 +1,10 @@
 //! Careful passes over the values. They run only when the fast path has met something unusual.
 
-use super::{Data, Reader, Rows, Table, Units};
-use crate::real::{Dd, scaled};
-use crate::{Error, Result, require, threads};
+use super::{Data, Reader, Rows, Table};
+use crate::numeric::Units;
+use crate::numeric::real::{Dd, scaled};
+use crate::runtime::threads;
+use crate::{Error, Result, require};
 
 /// The largest magnitude in a column, or NaN if it holds NaN.
 #[inline(always)]

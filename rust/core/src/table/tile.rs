@@ -1,8 +1,9 @@
 //! The working buffer of every kernel.
 
-use crate::real::{Dd, Real};
-use crate::simd::{MAX_LANES, prefetch};
-use crate::{Result, memory};
+use crate::Result;
+use crate::numeric::real::{Dd, Real};
+use crate::numeric::simd::{MAX_LANES, prefetch};
+use crate::runtime::memory;
 use std::marker::PhantomData;
 use std::ops::Range;
 

@@ -1,7 +1,8 @@
 //! X with a row for each feature, which is how the n×n form reads it.
 
 use super::{Block, Data, Dense, Indices, Rows, Sparse, Table};
-use crate::{Result, memory, require, threads};
+use crate::runtime::{memory, threads};
+use crate::{Result, require};
 
 /// The chosen rows of X as columns. A plain matrix is borrowed, and anything else is copied.
 pub(crate) enum Transposed<'a> {

@@ -3,7 +3,7 @@
 //! Code gets the chosen instructions only where it is inlined into [`with_simd!`], which is why
 //! kernels and everything they call are `#[inline(always)]` and use loops, not closures.
 
-use crate::real::Lanes;
+use crate::numeric::real::Lanes;
 use crate::{Result, require};
 use pulp::{Arch, Simd};
 use std::ops::{Add, Mul, Neg, Sub};
@@ -55,21 +55,21 @@ pub fn set_level(name: &str) -> Result<()> {
 /// Evaluates the body compiled for the chosen instruction set, which it gets as a [`Simd`] token.
 macro_rules! with_simd {
     (|$simd:pat_param| $body:expr) => {
-        match $crate::simd::arch() {
+        match $crate::numeric::simd::arch() {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4(token) => with_simd!(@run token, $simd, $body),
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V3(token) => with_simd!(@run token, $simd, $body),
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon(token) => with_simd!(@run token, $simd, $body),
-            _ => $crate::simd::out_of_line(|| {
+            _ => $crate::numeric::simd::out_of_line(|| {
                 let $simd = pulp::Scalar::new();
                 $body
             }),
         }
     };
     (@run $token:ident, $simd:pat_param, $body:expr) => {
-        $token.vectorize($crate::simd::once(
+        $token.vectorize($crate::numeric::simd::once(
             #[inline(always)]
             || {
                 let $simd = $token;

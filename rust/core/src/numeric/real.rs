@@ -1,7 +1,7 @@
 //! The two precisions: `f64`, and [`Dd`], an unevaluated sum of two of them (about 32 digits).
 //!
 //! ```
-//! use plumbfit_core::real::Dd;
+//! use plumbfit_core::numeric::real::Dd;
 //!
 //! let sum = Dd::from(1e20) + Dd::from(1.0) - Dd::from(1e20);
 //! assert_eq!(sum.hi, 1.0);
