@@ -12,6 +12,7 @@ test: build
 lint: $(VENV)/test.installed $(VENV)/lint.installed
 	cargo fmt --check
 	$(ACTIVATE) cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --document-private-items -p plumbfit-core
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -4,7 +4,7 @@ use crate::errors::run;
 use numpy::npyffi::{self, PY_ARRAY_API, npy_intp};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, PyUntypedArray};
-use plumbfit_core::state::State;
+use plumbfit_core::named_values::NamedValues;
 use plumbfit_core::table::{Dense, Kind};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -114,7 +114,7 @@ pub fn tabulated<'py>(
     Ok(filled(py, shape, fill)?.0)
 }
 
-pub fn state_to_dict(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
+pub fn state_to_dict(py: Python<'_>, state: NamedValues) -> PyResult<Bound<'_, PyDict>> {
     let dict = PyDict::new(py);
     state
         .0
@@ -123,7 +123,7 @@ pub fn state_to_dict(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>
     Ok(dict)
 }
 
-pub fn state_from_dict(dict: &Bound<'_, PyDict>) -> PyResult<State> {
+pub fn state_from_dict(dict: &Bound<'_, PyDict>) -> PyResult<NamedValues> {
     let as_array = dict.py().import("numpy")?.getattr("asarray")?;
     let field = |(name, values): (Bound<PyAny>, Bound<PyAny>)| {
         // joblib may hand back a memory map in place of the array that it was given.
@@ -134,7 +134,7 @@ pub fn state_from_dict(dict: &Bound<'_, PyDict>) -> PyResult<State> {
             (0..values.rows() * values.columns().min(1)).map(|i| values.get(i, 0)).collect(),
         ))
     };
-    Ok(State(dict.iter().map(field).collect::<PyResult<_>>()?))
+    Ok(NamedValues(dict.iter().map(field).collect::<PyResult<_>>()?))
 }
 
 pub fn slice<'a, T: Element>(array: &'a PyReadonlyArray1<'_, T>) -> PyResult<&'a [T]> {

@@ -40,8 +40,8 @@ unsafe fn unbound_block(
         };
         let indices = |array| {
             unbound_slice(array)
-                .map(Indices::Narrow)
-                .or_else(|_| unbound_slice(array).map(Indices::Wide))
+                .map(Indices::Short)
+                .or_else(|_| unbound_slice(array).map(Indices::Long))
         };
         match (kind, arrays) {
             ("dense", [array]) => Ok(Block::Dense(dense(array)?)),

@@ -14,7 +14,8 @@ fn exp_negative(x: f64) -> f64 {
     const LN_2_HIGH: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff_ffff);
     const LN_2_LOW: f64 = (std::f64::consts::LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
     const TAYLOR: [f64; 14] = {
-        let (mut terms, mut n) = ([1.0; 14], 1);
+        let mut terms = [1.0; 14];
+        let mut n = 1;
         while n < 14 {
             terms[n] = terms[n - 1] / n as f64;
             n += 1;
@@ -26,7 +27,9 @@ fn exp_negative(x: f64) -> f64 {
     let n = shifted - ROUNDER;
     let r = (x - n * LN_2_HIGH) - n * LN_2_LOW;
     // Even and odd terms apart, for two short chains in place of one long one.
-    let (square, mut even, mut odd) = (r * r, TAYLOR[12], TAYLOR[13]);
+    let square = r * r;
+    let mut even = TAYLOR[12];
+    let mut odd = TAYLOR[13];
     for k in (1..6).rev() {
         (even, odd) = (even * square + TAYLOR[2 * k], odd * square + TAYLOR[2 * k + 1]);
     }
@@ -39,16 +42,20 @@ fn exp_negative(x: f64) -> f64 {
 
 /// Writes a row for each row of `x`, with `centers.len() / widths.len()` values for each feature.
 pub fn gaussian(x: &Table, centers: &[f64], widths: &[f64], out: &mut [f64]) -> Result<()> {
-    let (p, outputs) = (x.columns(), centers.len());
+    let p = x.columns();
+    let outputs = centers.len();
     require!(p == widths.len(), "X has {p} features, but the basis has {}", widths.len());
     require!(
         outputs > 0 && outputs.is_multiple_of(p),
         "{outputs} centres do not suit {p} features"
     );
-    let (none, units, count) = (Table::new(x.rows()), Units::plain(p), outputs / p);
+    let none = Table::new(x.rows());
+    let units = Units::plain(p);
+    let count = outputs / p;
     let data = Data::new(x, &none, None)?;
     let height = (4096 / outputs).clamp(8, 512) / 8 * 8;
-    let (cycles, step) = (3 * out.len(), height * (65_536 / (height * outputs)).max(1));
+    let cycles = 3 * out.len();
+    let step = height * (65_536 / (height * outputs)).max(1);
     let tasks = data.rows.chunks(step).zip(out.chunks_mut(step * outputs));
     threads::for_each(
         tasks,
@@ -60,7 +67,8 @@ pub fn gaussian(x: &Table, centers: &[f64], widths: &[f64], out: &mut [f64]) -> 
                 let mut finite = true;
                 with_simd!(|_| {
                     for (j, centers) in centers.chunks_exact(count).enumerate() {
-                        let (values, scale) = (reader.tile.column(j), 1.0 / widths[j]);
+                        let values = reader.tile.column(j);
+                        let scale = 1.0 / widths[j];
                         for (out, value) in out.chunks_exact_mut(outputs).zip(values) {
                             finite &= value.is_finite();
                             for (out, center) in out[j * count..].iter_mut().zip(centers) {

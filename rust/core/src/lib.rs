@@ -1,8 +1,9 @@
 //! Least squares from one small, mergeable summary of the data.
 //!
-//! [`table`] reads any input in tiles, [`linalg`] holds the kernels, and [`moments`] summarises
-//! rows. [`fit`] chooses among the [`solvers`] and the precisions, and gives a [`fit::Fit`], which
-//! [`inference`] draws on. [`selection`] and [`batch`] make many fits at once.
+//! On [`numeric`] and [`runtime`], [`table`] reads any input in tiles, [`linalg`] holds the
+//! kernels, and [`moments`] summarises rows. [`fit`] chooses among the [`solvers`] and the
+//! precisions, and gives a [`fit::Fit`], which [`inference`] draws on. [`selection`] and [`batch`]
+//! make many fits at once.
 //!
 //! ```
 //! use plumbfit_core::fit::{Spec, fit};
@@ -26,10 +27,10 @@ pub mod inference;
 pub mod linalg;
 pub mod metrics;
 pub mod moments;
+pub mod named_values;
 pub mod runtime;
 pub mod selection;
 pub mod solvers;
-pub mod state;
 pub mod table;
 
 pub use error::{Error, Result};

@@ -4,13 +4,11 @@ use crate::moments::Moments;
 use crate::numeric::Units;
 use crate::numeric::real::scaled;
 use crate::numeric::simd::{Vector, lane_dot};
+use crate::numeric::thresholds::{CONSTANT_TARGET_SHARE, SAFE_RANGE};
 use crate::runtime::threads;
 use crate::table::{Data, Reader, Rows, Table, scan};
 use crate::{Error, Result, require};
 use pulp::Simd;
-
-/// Sums in this range show that no term overflowed, and that none that matters underflowed.
-const SAFE_RANGE: std::ops::Range<f64> = 1e-100..1e100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -46,11 +44,13 @@ impl Sums {
         [truth, predicted, weights, roots]: [&[f64]; 4],
         first: f64,
     ) -> Self {
-        let (lanes, first) = (Vector::<S>::LANES, Vector::splat(simd, first));
+        let lanes = Vector::<S>::LANES;
+        let first = Vector::splat(simd, first);
         let [mut errors, mut offsets, mut squares] = [Vector::splat(simd, 0.0); 3];
         let columns = truth.chunks_exact(lanes).zip(predicted.chunks_exact(lanes));
         for ((truth, predicted), weights) in columns.zip(weights.chunks_exact(lanes)) {
-            let (truth, weight) = (Vector::load(simd, truth, 0), Vector::load(simd, weights, 0));
+            let truth = Vector::load(simd, truth, 0);
+            let weight = Vector::load(simd, weights, 0);
             let error = truth - Vector::load(simd, predicted, 0);
             errors = errors
                 + weight * if metric == Metric::MeanAbsolute { error.abs() } else { error * error };
@@ -77,8 +77,10 @@ impl Sums {
 }
 
 fn sums(data: &Data, units: &Units, metric: Metric) -> Result<Vec<Sums>> {
-    let (targets, height) = (data.targets(), Reader::<f64>::streaming_rows(data));
-    let (mut totals, mut firsts) = (vec![Sums::default(); targets], vec![0.0; targets]);
+    let targets = data.targets();
+    let height = Reader::<f64>::streaming_rows(data);
+    let mut totals = vec![Sums::default(); targets];
+    let mut firsts = vec![0.0; targets];
     data.y.load(Rows::first(1), &mut firsts, 1);
     threads::fold_in_order(
         data.rows.chunks(64 * height),
@@ -88,7 +90,8 @@ fn sums(data: &Data, units: &Units, metric: Metric) -> Result<Vec<Sums>> {
             part.fill(Sums::default());
             for rows in rows.chunks(height) {
                 reader.read(rows);
-                let (tile, weights) = (&reader.tile, reader.weights());
+                let tile = &reader.tile;
+                let weights = reader.weights();
                 with_simd!(|simd| for t in 0..targets {
                     let columns = [
                         tile.column(targets + t),
@@ -121,7 +124,8 @@ pub fn score(
     predicted: &Table,
     weights: Option<&Table>,
 ) -> Result<(Vec<f64>, Vec<f64>)> {
-    let (rows, targets) = (truth.rows(), truth.columns());
+    let rows = truth.rows();
+    let targets = truth.columns();
     require!(
         predicted.rows() == rows,
         "y_true has {rows} rows, but y_pred has {}",
@@ -194,7 +198,7 @@ fn standard_deviations(data: &Data) -> Result<Vec<f64>> {
     let deviation = |t: usize| {
         let deviation = (moments.product(t, t, true).hi / moments.weight.hi).sqrt();
         // The rounding of a constant's mean leaves far less than one changed last digit does.
-        if deviation > 1e-21 * moments.mean[t].hi.abs() {
+        if deviation > CONSTANT_TARGET_SHARE * moments.mean[t].hi.abs() {
             scaled(deviation, moments.units.columns[t])
         } else {
             0.0

@@ -15,12 +15,13 @@ const LARGE: usize = 20_000_000;
 /// Writes a [`record`] for each group. `codes` gives each row's group; rows with a negative code
 /// are left out, and all others must be finite and have a weight above 0.
 pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) -> Result<()> {
-    let (rows, p) = (data.rows.len(), data.features());
+    let rows = data.rows.len();
+    let p = data.features();
     check_shape(rows, p, data.targets())?;
     require!(codes.len() == rows, "X has {rows} rows, but groups has {}", codes.len());
     let length = record::length(p);
-    let (grouping, spec) =
-        (Grouping::new(codes, out.len() / length)?, Spec { intercept, ..Spec::default() });
+    let grouping = Grouping::new(codes, out.len() / length)?;
+    let spec = Spec { intercept, ..Spec::default() };
     let row_cycles = 8 * data.width() + p * p / 16;
     let fit_those = |large: bool, first: usize, records: &mut [f64]| {
         records.chunks_exact_mut(length).zip(first..).try_for_each(|(record, group)| {
@@ -44,7 +45,8 @@ pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) 
 }
 
 fn fit_group(data: &Data, spec: &Spec, record: &mut [f64]) -> Result<()> {
-    let (rows, p) = (data.rows.len() as u64, data.features());
+    let rows = data.rows.len() as u64;
+    let p = data.features();
     if rows < p as u64 + u64::from(spec.intercept) {
         record::write_failure(record, rows, Status::TooFewRows);
         return Ok(());

@@ -10,10 +10,10 @@ use crate::fit::{Objective, Precision, check_shape};
 use crate::moments::Moments;
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, Real, dot, scaled};
-use crate::numeric::thresholds::{DERIVED_PROMISE, PROMISE, PROMISED_CONDITION};
+use crate::numeric::thresholds::{DERIVED_PROMISE, Goal, PROMISE, PROMISED_CONDITION};
 use crate::runtime::threads;
+use crate::solvers::equations::NormalEquations;
 use crate::solvers::estimate::Estimate;
-use crate::solvers::system::{Goal, System};
 use crate::table::{Data, Reader, Rows, scan};
 use crate::{Result, require};
 
@@ -41,7 +41,7 @@ struct Roller<'a, T> {
     heads: Vec<Moments<T>>,
     tail: Moments<T>,
     window: Moments<T>,
-    system: System<T>,
+    equations: NormalEquations<T>,
     estimate: Estimate,
     /// The last rows of windows whose residuals are too small for their summary to show, and the
     /// slopes of the first of them.
@@ -64,7 +64,10 @@ impl<'a, T: Real> Roller<'a, T> {
             heads: vec![empty()?],
             tail: empty()?,
             window: empty()?,
-            system: System::with_room(data.features(), &Objective::new(windows.intercept, 0.0, 1))?,
+            equations: NormalEquations::with_room(
+                data.features(),
+                &Objective::new(windows.intercept, 0.0, 1),
+            )?,
             estimate: Estimate::default(),
             hidden: Vec::new(),
             hidden_slopes: Vec::new(),
@@ -100,7 +103,8 @@ impl<'a, T: Real> Roller<'a, T> {
         let length = record::length(self.data.features());
         let end = first + records.len() / length;
         let start_of = |last: usize| (last + 1).saturating_sub(self.windows.length);
-        let (earliest, core) = (start_of(first), start_of(end - 1));
+        let earliest = start_of(first);
+        let core = start_of(end - 1);
         while self.heads.len() <= core - earliest {
             self.heads.push(self.heads[0].converted()?);
         }
@@ -133,8 +137,8 @@ impl<'a, T: Real> Roller<'a, T> {
         {
             self.reader.read(rows);
             for (i, record) in records.chunks_exact_mut(length).enumerate() {
-                let (last, start) =
-                    (rows.get(i), (rows.get(i) + 1).saturating_sub(self.windows.length));
+                let last = rows.get(i);
+                let start = (rows.get(i) + 1).saturating_sub(self.windows.length);
                 Self::push(&mut self.tail, &self.reader, i, &mut self.row, &self.anchor)?;
                 self.window.assign(&self.tail);
                 self.window.merge(&self.heads[core - start])?;
@@ -166,7 +170,8 @@ impl<'a, T: Real> Roller<'a, T> {
 
     fn note_hidden(&mut self, last: usize) {
         if self.hidden.is_empty() {
-            let (units, p) = (&self.window.units.columns, self.window.features);
+            let units = &self.window.units.columns;
+            let p = self.window.features;
             let slope = |j: usize| {
                 self.estimate.slopes[j].scaled(units[p] - units[j])
                     + self.anchor.get(j).copied().unwrap_or(Dd::ZERO)
@@ -178,13 +183,13 @@ impl<'a, T: Real> Roller<'a, T> {
 
     fn remeasure_window(&mut self, last: usize, record: &mut [f64]) -> Result<()> {
         let Ok(position) = self.remeasured.binary_search(&last) else { return Ok(()) };
-        self.system.solve(&self.window)?;
-        self.estimate.read(&self.system);
+        self.equations.solve(&self.window)?;
+        self.estimate.read(&self.equations);
         let residual = self.estimate.residuals[0];
         // The first has its own slopes for an anchor, so it can do no better.
         if position > 0 && residual.squares_error > Goal::VECTOR.squares * residual.squares {
             self.note_hidden(last);
-        } else if self.system.sweep.rank == self.window.features {
+        } else if self.equations.sweep.rank == self.window.features {
             record::write_errors(record, self.standard_errors());
         }
         Ok(())
@@ -193,43 +198,53 @@ impl<'a, T: Real> Roller<'a, T> {
     /// The standard error of each slope of the solved window, and then of the intercept.
     #[inline(always)]
     fn standard_errors(&self) -> impl Fn(usize) -> f64 {
-        let (system, units, p) = (&self.system, &self.window.units.columns, self.window.features);
-        let freedom = self.window.rows - p as u64 - u64::from(system.intercept);
+        let equations = &self.equations;
+        let units = &self.window.units.columns;
+        let p = self.window.features;
+        let freedom = self.window.rows - p as u64 - u64::from(equations.intercept);
         let squares = self.estimate.residuals[0].known_squares();
         let variance = if freedom > 0 { squares / freedom as f64 } else { f64::NAN };
         move |j| {
             let inverse =
-                if j < p { system.sweep.columns[j].inverse } else { system.origin_variance };
+                if j < p { equations.sweep.columns[j].inverse } else { equations.origin_variance };
             scaled((variance * inverse).sqrt(), units[p] - if j < p { units[j] } else { 0 })
         }
     }
 
     fn fit_window(&mut self, last: usize, span: usize, record: &mut [f64]) -> Result<bool> {
-        let (moments, p, intercept) = (&self.window, self.window.features, self.windows.intercept);
-        let (rows, parameters) = (moments.rows, p as u64 + u64::from(intercept));
+        let moments = &self.window;
+        let p = self.window.features;
+        let intercept = self.windows.intercept;
+        let rows = moments.rows;
+        let parameters = p as u64 + u64::from(intercept);
         if span < self.windows.least_span || rows < parameters.max(self.windows.least_rows) {
             record::write_failure(record, rows, Status::TooFewRows);
             return Ok(true);
         }
-        let (system, estimate) = (&mut self.system, &mut self.estimate);
-        system.solve(moments)?;
-        if must_climb::<T>(!system.has_collinear && system.sweep.perturbation <= DERIVED_PROMISE) {
+        let equations = &mut self.equations;
+        let estimate = &mut self.estimate;
+        equations.solve(moments)?;
+        if must_climb::<T>(
+            !equations.has_collinear && equations.sweep.perturbation <= DERIVED_PROMISE,
+        ) {
             return Ok(false);
         }
-        if system.sweep.rank < p {
+        if equations.sweep.rank < p {
             record::write_failure(record, rows, Status::Dependent);
             return Ok(true);
         }
-        estimate.read(system);
-        if !T::WIDE && !estimate.meets(0, Goal::VECTOR, system, moments) {
+        estimate.read(equations);
+        if !T::IS_DOUBLE_DOUBLE && !estimate.is_within(0, Goal::VECTOR, equations, moments) {
             return Ok(false);
         }
-        let (system, estimate) = (&self.system, &self.estimate);
-        let (slopes, target) = (&estimate.slopes, &estimate.residuals[0]);
-        let inaccurate = T::WIDE
-            && system.inflation() > PROMISED_CONDITION * PROMISED_CONDITION / 10.0
-            && (system.relative_error(0, slopes, target.error_variance) > PROMISE
-                || system.sweep.perturbation > DERIVED_PROMISE);
+        let equations = &self.equations;
+        let estimate = &self.estimate;
+        let slopes = &estimate.slopes;
+        let target = &estimate.residuals[0];
+        let inaccurate = T::IS_DOUBLE_DOUBLE
+            && equations.inflation() > PROMISED_CONDITION * PROMISED_CONDITION / 10.0
+            && (equations.relative_error(0, slopes, target.error_variance) > PROMISE
+                || equations.sweep.perturbation > DERIVED_PROMISE);
         let offset = if intercept {
             with_simd!(|_| moments.mean[p] - dot(slopes, &moments.mean)).hi
         } else {
@@ -237,7 +252,7 @@ impl<'a, T: Real> Roller<'a, T> {
         };
         let status = if inaccurate { Status::Inaccurate } else { Status::Ok };
         let units = &moments.units.columns;
-        let total = moments.squares(p, system.spans_constant(moments));
+        let total = moments.squares(p, equations.spans_constant(moments));
         let standard_error = self.standard_errors();
         record::write(record, rows, status, 1.0 - target.known_squares() / total, move |j| {
             let value = if j < p {
@@ -247,9 +262,9 @@ impl<'a, T: Real> Roller<'a, T> {
             };
             (value, standard_error(j))
         });
-        if T::WIDE
+        if T::IS_DOUBLE_DOUBLE
             && rows > parameters
-            && target.relative_error(0.0, system.term_squares(0, slopes)) > Goal::VECTOR.squares
+            && target.relative_error(0.0, equations.term_squares(0, slopes)) > Goal::VECTOR.squares
         {
             self.note_hidden(last);
         }
@@ -259,7 +274,8 @@ impl<'a, T: Real> Roller<'a, T> {
 
 /// Writes a [`record`] for each row. Rows whose weight is not 0 must be finite.
 pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()> {
-    let (rows, p) = (data.rows.len(), data.features());
+    let rows = data.rows.len();
+    let p = data.features();
     check_shape(rows, p, data.targets())?;
     require!(
         data.targets() == 1 && windows.length > 0,
@@ -273,8 +289,9 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
         (STACK_BYTES / summary_bytes).max(1)
     };
     let segment = windows.length.min(longest);
-    let (step, length, plain) =
-        (TASK_ROWS.next_multiple_of(segment), record::length(p), Units::plain(p + 1));
+    let step = TASK_ROWS.next_multiple_of(segment);
+    let length = record::length(p);
+    let plain = Units::plain(p + 1);
     let cycles = rows.saturating_mul(500 + p * p * p / 8);
     let rounding = scan::rounding(data)?;
     let scratch = || {
@@ -293,7 +310,7 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
             for (index, records) in records.chunks_mut(segment * length).enumerate() {
                 let first = task * step + index * segment;
                 rung = climb!(rung, |T| {
-                    let is_done = if T::WIDE {
+                    let is_done = if T::IS_DOUBLE_DOUBLE {
                         precise.run(first, records)
                     } else {
                         quick.run(first, records)

@@ -56,7 +56,8 @@ impl Coefficients {
 
     /// The model with each row of `slopes` and one of `intercepts` for a target.
     pub(crate) fn assigned(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
-        let (count, targets) = (slopes.len(), intercepts.len());
+        let count = slopes.len();
+        let targets = intercepts.len();
         require!(
             count > 0 && count.is_multiple_of(targets),
             "{count} coefficients do not suit {targets} intercepts"

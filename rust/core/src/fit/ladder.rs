@@ -18,7 +18,7 @@ impl Precision {
     pub const ALL: [Self; 3] = [Self::Float, Self::Refined, Self::DoubleDouble];
 
     pub(crate) fn of<T: Real>(is_refined: bool) -> Self {
-        match (T::WIDE, is_refined) {
+        match (T::IS_DOUBLE_DOUBLE, is_refined) {
             (true, _) => Self::DoubleDouble,
             (false, true) => Self::Refined,
             (false, false) => Self::Float,
@@ -33,7 +33,7 @@ impl Precision {
 /// Whether an attempt at precision `T` should give up. At the top there is nowhere to go.
 #[inline(always)]
 pub(crate) fn must_climb<T: Real>(is_accurate: bool) -> bool {
-    !T::WIDE && !is_accurate
+    !T::IS_DOUBLE_DOUBLE && !is_accurate
 }
 
 /// Evaluates an attempt with `T` as `f64`, unless the start is above that, and then as

@@ -1,6 +1,5 @@
 //! What to fit.
 
-use crate::inference::sandwich::Sandwich;
 use crate::numeric::real::PerColumn;
 use crate::{Result, require};
 
@@ -14,6 +13,21 @@ pub struct Spec<'a> {
     pub positive: bool,
     /// The robust covariance to give the fit, in place of the classical one.
     pub sandwich: Option<Sandwich<'a>>,
+}
+
+/// The robust covariances. They differ in the scores that make up their meat.
+#[derive(Clone, Copy, Debug)]
+pub enum Sandwich<'a> {
+    /// Each row's residual as it is.
+    Hc0,
+    /// The same, with the variance times n / (n − k).
+    Hc1,
+    /// Each squared residual divided by one minus its leverage.
+    Hc2,
+    /// Each residual divided by one minus its leverage.
+    Hc3,
+    /// For each way of clustering, each row's cluster, or a negative code for an absent row.
+    Cluster(&'a [&'a [i32]]),
 }
 
 impl Default for Spec<'_> {

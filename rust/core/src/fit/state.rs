@@ -3,9 +3,9 @@
 use super::{Accuracy, Coefficients, Fit, Precision, Rank, Sample, Solver, Squares};
 use crate::inference::covariance::{Bread, Covariance, Robust};
 use crate::moments::Moments;
+use crate::named_values::NamedValues;
 use crate::numeric::real::Dd;
 use crate::runtime::memory;
-use crate::state::State;
 use crate::{Result, require};
 use std::sync::Arc;
 
@@ -13,22 +13,22 @@ const MOST_ROWS: u64 = 1 << 53;
 
 impl Fit {
     /// Everything but the moments, which have a state of their own.
-    pub fn to_state(&self) -> Result<State> {
+    pub fn to_state(&self) -> Result<NamedValues> {
         let covariance = self.covariance.as_ref().map_or(0, |own| own.bread.high.len());
         let meat = self.robust().map_or(0, |own| own.meat.len());
         let numbers = self.coefficients.slopes.len() + 2 * self.features() + covariance + meat;
         memory::probe(numbers * size_of::<Dd>())?;
-        let mut state = State::default();
+        let mut state = NamedValues::default();
         let Self { coefficients, sample, rank, accuracy, .. } = self;
         state.put("solver", [self.solver as u8 as f64]);
         state.put("features", [self.features() as f64]);
         state.put("targets", [self.targets() as f64]);
         state.put("has_intercept", [coefficients.has_intercept.into()]);
         state.put_units(&coefficients.units);
-        state.put_wide("center", &coefficients.center);
-        state.put_wide("slopes", &coefficients.slopes);
+        state.put_double_doubles("center", &coefficients.center);
+        state.put_double_doubles("slopes", &coefficients.slopes);
         state.put("rows", [sample.rows as f64]);
-        state.put_wide("weight", &[sample.weight]);
+        state.put_double_doubles("weight", &[sample.weight]);
         state.put("log_weight", [sample.log_weight]);
         state.put("rank", [rank.independent as f64]);
         state.put("identified", rank.identified.iter().map(|&flag| flag.into()));
@@ -51,7 +51,7 @@ impl Fit {
             state.put("perturbation", [bread.perturbation]);
             state.put("row_error", [bread.row_error]);
             if let Some(robust) = robust {
-                state.put_wide("robust_meat", &robust.meat);
+                state.put_double_doubles("robust_meat", &robust.meat);
                 state.put("robust_noise", robust.noise.iter().copied());
                 state.put("robust_variances", robust.variances.iter().copied());
                 state.put("robust_f", robust.f_statistics.iter().copied());
@@ -60,7 +60,7 @@ impl Fit {
         Ok(state)
     }
 
-    pub fn from_state(state: &State, moments: Option<Arc<Moments>>) -> Result<Self> {
+    pub fn from_state(state: &NamedValues, moments: Option<Arc<Moments>>) -> Result<Self> {
         let p = state.count("features", i32::MAX as u64)? as usize;
         let targets = state.count("targets", i32::MAX as u64)? as usize;
         require!(p > 0 && targets > 0, "the model has no features or no targets");
@@ -77,12 +77,12 @@ impl Fit {
                 features: p,
                 has_intercept: state.choice("has_intercept", &[false, true])?,
                 units: state.units(p + targets)?,
-                center: state.wide("center", p + targets)?,
-                slopes: state.wide("slopes", p * targets)?,
+                center: state.double_doubles("center", p + targets)?,
+                slopes: state.double_doubles("slopes", p * targets)?,
             },
             sample: Sample {
                 rows: state.count("rows", MOST_ROWS)?,
-                weight: state.wide("weight", 1)?[0],
+                weight: state.double_doubles("weight", 1)?[0],
                 log_weight: state.number("log_weight")?,
             },
             rank: Rank {
@@ -112,8 +112,9 @@ impl Fit {
     }
 }
 
-fn read_covariance(state: &State, fit: &Fit) -> Result<Covariance> {
-    let (p, targets) = (fit.features(), fit.targets());
+fn read_covariance(state: &NamedValues, fit: &Fit) -> Result<Covariance> {
+    let p = fit.features();
+    let targets = fit.targets();
     let length = p * (p + 1) / 2;
     let low = if state.has("factor_low") { state.values("factor_low", length)? } else { &[] };
     let bread = Bread {
@@ -128,7 +129,7 @@ fn read_covariance(state: &State, fit: &Fit) -> Result<Covariance> {
     let read_robust = || -> Result<Robust> {
         let meat_length = fit.parameters().pow(2).saturating_mul(targets);
         Ok(Robust {
-            meat: state.any_wide("robust_meat", meat_length)?,
+            meat: state.any_double_doubles("robust_meat", meat_length)?,
             noise: state.any_values("robust_noise", targets)?.to_vec(),
             variances: state.any_values("robust_variances", targets * (p + 1))?.to_vec(),
             f_statistics: state.any_values("robust_f", targets)?.to_vec(),

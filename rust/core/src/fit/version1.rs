@@ -3,16 +3,16 @@
 use super::{Fit, Objective, Precision, Solver};
 use crate::Result;
 use crate::moments::Moments;
+use crate::named_values::NamedValues;
 use crate::numeric::real::Dd;
 use crate::numeric::thresholds::PROMISE;
-use crate::solvers::system::System;
-use crate::state::State;
+use crate::solvers::equations::NormalEquations;
 use std::sync::Arc;
 
 impl Fit {
     /// Reads a state of version 1, which kept the number of `clusters` elsewhere, or 0 for none.
     pub fn from_version_1(
-        mut state: State,
+        mut state: NamedValues,
         moments: Option<Arc<Moments>>,
         clusters: u64,
     ) -> Result<Self> {
@@ -54,7 +54,7 @@ impl Fit {
             return Ok(());
         };
         let objective = Objective::new(false, 0.0, moments.targets());
-        if System::<Dd>::new(moments, &objective)?.spans_constant(moments) {
+        if NormalEquations::<Dd>::new(moments, &objective)?.spans_constant(moments) {
             self.rank.spans_constant = true;
             for (target, squares) in self.squares.iter_mut().enumerate() {
                 squares.explained =

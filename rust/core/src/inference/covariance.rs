@@ -56,11 +56,11 @@ impl Bread {
     ) -> Result<Self> {
         let p = sweep.size;
         let mut high = memory::with_capacity(p * (p + 1) / 2)?;
-        let mut low = memory::with_capacity(if T::WIDE { high.capacity() } else { 0 })?;
+        let mut low = memory::with_capacity(if T::IS_DOUBLE_DOUBLE { high.capacity() } else { 0 })?;
         for i in 0..p {
             let row = &sweep.matrix[i * sweep.width..][i..p];
             high.extend(row.iter().map(|value| value.to_f64()));
-            if T::WIDE {
+            if T::IS_DOUBLE_DOUBLE {
                 low.extend(row.iter().map(|value| value.to_dd().lo));
             }
         }
@@ -74,7 +74,7 @@ impl Bread {
             perturbation: sweep.perturbation.max(8.0 * T::ROUNDOFF),
             row_error,
         };
-        for dependency in dependencies.iter().filter(|_| !T::WIDE) {
+        for dependency in dependencies.iter().filter(|_| !T::IS_DOUBLE_DOUBLE) {
             for (i, coefficient) in dependency.regression.iter().enumerate() {
                 let at = bread.place(i, dependency.column);
                 bread.high[at] = coefficient.hi;
@@ -85,7 +85,7 @@ impl Bread {
 
     /// The relative error of a leverage that is taken at precision `T`.
     pub fn leverage_error<T: Real>(&self) -> f64 {
-        if T::WIDE { self.perturbation } else { self.perturbation.max(self.row_error) }
+        if T::IS_DOUBLE_DOUBLE { self.perturbation } else { self.perturbation.max(self.row_error) }
     }
 
     #[inline(always)]

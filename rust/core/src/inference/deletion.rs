@@ -4,10 +4,11 @@
 //! Where that would cancel, the other rows are fitted and the row is predicted from them.
 
 use crate::Result;
-use crate::fit::{self, Fit, Spec, fit_moments};
+use crate::fit::{Fit, Objective};
 use crate::moments::{Moments, each_complement};
 use crate::numeric::real::{Dd, dot, scaled};
 use crate::runtime::memory;
+use crate::solvers::normal::{fit_rows, fit_summary};
 use crate::table::{Data, Rows};
 
 /// What the other rows say of one row, in the units of the whole fit.
@@ -37,20 +38,19 @@ pub fn delete_each(
     let summarize = |rows: &[usize]| Moments::from_data(&data.select(Rows::List(rows))?);
     let mut others = memory::collect((0..data.rows.len()).map(|i| data.rows.get(i)))?;
     others.retain(|row| rows.binary_search(row).is_err());
-    let spec =
-        Spec { intercept: fit.coefficients.has_intercept, alphas: &[alpha], ..Spec::default() };
+    let objectives = [Objective::new(fit.coefficients.has_intercept, alpha, fit.targets())];
     each_complement(
         summarize(&others)?,
         0..rows.len(),
         &|moments, run| moments.merge(&summarize(&rows[run])?),
         &mut |k, moments| {
             let mut without =
-                (moments.rows > 0).then(|| fit_moments(&moments, &spec)).transpose()?;
+                (moments.rows > 0).then(|| fit_summary(&moments, &objectives)).transpose()?;
             if without.as_ref().is_some_and(|own| alpha == 0.0 && hides_residuals(own)) {
                 let mut rest = memory::with_capacity(data.rows.len())?;
                 rest.extend(others.iter().chain(&rows));
                 rest.swap_remove(others.len() + k);
-                without = Some(fit::fit(&data.select(Rows::List(&rest))?, &spec)?);
+                without = Some(fit_rows(&data.select(Rows::List(&rest))?, &objectives)?);
             }
             deleted.push(compare(fit, without.as_ref(), rows[k], &summarize(&rows[k..=k])?)?);
             Ok(())
@@ -78,7 +78,8 @@ fn compare(fit: &Fit, without: Option<&Fit>, row: usize, own: &Moments) -> Resul
         residual_norms: vec![f64::NAN; fit.targets()],
     };
     let Some(without) = without else { return Ok(deleted) };
-    let (model, p) = (&without.coefficients, fit.features());
+    let model = &without.coefficients;
+    let p = fit.features();
     let gap = |j: usize| {
         own.mean[j].scaled(own.units.columns[j] - model.units.columns[j]) - model.center[j]
     };

@@ -6,12 +6,10 @@ use crate::fit::Fit;
 use crate::fit::ladder::{climb, must_climb};
 use crate::numeric::real::{Real, add_multiple};
 use crate::numeric::simd::lane_dot;
+use crate::numeric::thresholds::SAME_ROWS_TOLERANCE;
 use crate::table::Data;
 use crate::{Result, require};
 use std::sync::{Mutex, PoisonError};
-
-/// How closely sums over the rows must match the fit's for the rows to pass as its own.
-const AGREEMENT: f64 = 1e-6;
 
 /// Writes for each training row its leverage, then for each target its internally and externally
 /// studentised residual and Cook's distance. Absent rows and rows of leverage 1 get NaN for those.
@@ -28,7 +26,7 @@ pub fn influence(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<bool> {
 
 /// Whether two fits have the same rows, as far as their sums can tell.
 fn agree(fit: &Fit, other: &Fit) -> bool {
-    let is_near = |a: f64, b: f64| (a - b).abs() <= AGREEMENT * a.abs();
+    let is_near = |a: f64, b: f64| (a - b).abs() <= SAME_ROWS_TOLERANCE * a.abs();
     let variances = fit.bread().into_iter().zip(other.bread());
     let mut variances = variances.flat_map(|(a, b)| a.variances.iter().zip(&b.variances));
     (fit.sample.rows, fit.rank.independent) == (other.sample.rows, other.rank.independent)
@@ -38,12 +36,14 @@ fn agree(fit: &Fit, other: &Fit) -> bool {
 
 fn is_residual(fit: &Fit, target: usize, squares: f64) -> bool {
     let own = fit.squares[target];
-    (squares - own.residual).abs() <= AGREEMENT * (own.residual + AGREEMENT * own.explained.abs())
+    (squares - own.residual).abs()
+        <= SAME_ROWS_TOLERANCE * (own.residual + SAME_ROWS_TOLERANCE * own.explained.abs())
 }
 
 fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Option<bool>> {
     let projection = Projection::<T>::new(fit, data, true)?;
-    let (q, targets) = (projection.whitened, fit.targets());
+    let q = projection.whitened;
+    let targets = fit.targets();
     let freedom = fit.residual_freedom as f64;
     let others = if freedom > 1.0 { freedom - 1.0 } else { f64::NAN };
     let decisive = DecisiveRows::new::<T>(fit)?;
@@ -53,7 +53,8 @@ fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Opti
         room.find_leverages(q);
         decisive.find(room, rows);
         let count = rows.len();
-        let (weights, leverages) = (&room.reader.weights()[..count], &room.leverages[..count]);
+        let weights = &room.reader.weights()[..count];
+        let leverages = &room.leverages[..count];
         for target in 0..targets {
             let residuals = &room.tile.column(q + target)[..count];
             let precision = 1.0 / fit.testable_variance(target);
@@ -89,7 +90,7 @@ fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Opti
     })?;
     let totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
     let is_same = totals[0] == fit.sample.rows as f64
-        && (totals[1] - q as f64).abs() <= AGREEMENT * q as f64
+        && (totals[1] - q as f64).abs() <= SAME_ROWS_TOLERANCE * q as f64
         && (0..targets).all(|target| is_residual(fit, target, totals[2 + target]));
     if !is_same {
         return Ok(Some(false));

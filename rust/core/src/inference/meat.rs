@@ -46,14 +46,15 @@ struct Scores<T> {
 
 impl<'a, T: Real> Meat<'a, T> {
     pub fn new(fit: &Fit, loadings: &'a [T]) -> Result<Self> {
-        let (size, targets) = (fit.parameters(), fit.targets());
-        let terms = if T::WIDE { fit.features() + 1 } else { 0 };
+        let size = fit.parameters();
+        let targets = fit.targets();
+        let terms = if T::IS_DOUBLE_DOUBLE { fit.features() + 1 } else { 0 };
         let products = memory::zeros(targets * size * size)?;
         Ok(Self { size, loadings, products, variances: memory::zeros(targets * terms)? })
     }
 
     fn scores(&self, height: usize) -> Result<Scores<T>> {
-        let terms = if T::WIDE { self.loadings.len() / self.size } else { 0 };
+        let terms = if T::IS_DOUBLE_DOUBLE { self.loadings.len() / self.size } else { 0 };
         Ok(Scores {
             whitened: Tile::new(height, self.size)?,
             by_coefficient: Tile::new(height, terms)?,
@@ -61,10 +62,11 @@ impl<'a, T: Real> Meat<'a, T> {
     }
 
     fn add_scores(&mut self, target: usize, scores: &mut Scores<T>) -> Result<()> {
-        let (size, terms) = (self.size, scores.by_coefficient.columns());
+        let size = self.size;
+        let terms = scores.by_coefficient.columns();
         let values = &mut self.products[target * size * size..][..size * size];
         gram(&scores.whitened, &mut UpperTriangle { size, values })?;
-        if T::WIDE {
+        if T::IS_DOUBLE_DOUBLE {
             combine(&scores.whitened, self.loadings, &mut scores.by_coefficient);
             for j in 0..terms {
                 let changes = scores.by_coefficient.column(j);
@@ -84,7 +86,7 @@ impl<'a, T: Real> Meat<'a, T> {
     ) -> Result<()> {
         scores.whitened.set_rows(room.tile.rows());
         with_simd!(|_| for c in 0..self.size {
-            if T::WIDE {
+            if T::IS_DOUBLE_DOUBLE {
                 for (i, &factor) in factors.iter().enumerate() {
                     scores.whitened.set(i, c, room.tile.get(i, c) * T::from(factor));
                 }
@@ -108,7 +110,9 @@ impl<'a, T: Real> Meat<'a, T> {
     /// leverage: 0, 1 or 2. Returns whether `T` was precise enough.
     pub fn add_rows(&mut self, fit: &Fit, data: &Data, power: i32) -> Result<bool> {
         let projection = Projection::<T>::new(fit, data, true)?;
-        let (q, height, loadings) = (self.size, projection.height, self.loadings);
+        let q = self.size;
+        let height = projection.height;
+        let loadings = self.loadings;
         let decisive = DecisiveRows::new::<T>(fit)?;
         let scratch = || {
             let part = Self::new(fit, loadings)?;
@@ -161,7 +165,8 @@ impl<'a, T: Real> Meat<'a, T> {
         power: i32,
     ) -> Result<()> {
         for deleted in delete_each(fit, data, 0.0, rows)?.chunks(projection.height) {
-            let (mut room, mut scores) = (projection.room()?, self.scores(projection.height)?);
+            let mut room = projection.room()?;
+            let mut scores = self.scores(projection.height)?;
             let rows: Vec<usize> = deleted.iter().map(|own| own.row).collect();
             projection.apply(&mut room, Rows::List(&rows));
             for target in 0..fit.targets() {
@@ -184,7 +189,9 @@ impl<'a, T: Real> Meat<'a, T> {
     /// Adds each cluster's score. Rows with a negative code must be absent.
     pub fn add_clusters(&mut self, fit: &Fit, data: &Data, codes: &[i32]) -> Result<()> {
         let projection = Projection::<T>::new(fit, data, true)?;
-        let (q, targets, height) = (self.size, fit.targets(), projection.height);
+        let q = self.size;
+        let targets = fit.targets();
+        let height = projection.height;
         let clusters = codes.iter().max().map_or(0, |&last| last.max(0) as usize + 1);
         memory::check_matrix::<T>(clusters, targets * q)?;
         let mut sums = memory::zeros::<T>(targets * clusters * q)?;

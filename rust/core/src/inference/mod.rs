@@ -6,5 +6,5 @@ pub mod influence;
 mod meat;
 pub mod predict;
 pub(crate) mod projection;
-pub mod sandwich;
+pub(crate) mod sandwich;
 mod statistics;

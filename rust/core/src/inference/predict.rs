@@ -5,6 +5,7 @@ use crate::fit::Fit;
 use crate::fit::ladder::climb;
 use crate::linalg::combine::combine;
 use crate::numeric::real::{Dd, Real, all_finite, scaled};
+use crate::numeric::thresholds::BROKEN_DEPENDENCY_MARGIN;
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Sparse, Table, Tile};
 use crate::{Result, require};
@@ -15,7 +16,9 @@ pub fn predict(fit: &Fit, x: &Table, out: &mut [f64]) -> Result<bool> {
     if let Some(matrix) = x.as_sparse().filter(|_| x.columns() == fit.features()) {
         return predict_sparse(fit, matrix, out);
     }
-    let (none, targets, finite) = (Table::new(x.rows()), fit.targets(), AtomicBool::new(true));
+    let none = Table::new(x.rows());
+    let targets = fit.targets();
+    let finite = AtomicBool::new(true);
     let projection = Projection::<f64>::new(fit, &Data::new(x, &none, None)?, false)?;
     projection.map_rows(
         out,
@@ -23,10 +26,8 @@ pub fn predict(fit: &Fit, x: &Table, out: &mut [f64]) -> Result<bool> {
         |room, (), _, out| {
             with_simd!(|_| {
                 for target in 0..targets {
-                    let (values, unit) = (
-                        room.tile.column(target),
-                        scaled(1.0, fit.coefficients.target_exponent(target)),
-                    );
+                    let values = room.tile.column(target);
+                    let unit = scaled(1.0, fit.coefficients.target_exponent(target));
                     if targets == 1 {
                         out.iter_mut().zip(values).for_each(|(out, value)| *out = value * unit);
                     } else {
@@ -68,7 +69,8 @@ fn predict_sparse(fit: &Fit, matrix: &Sparse, out: &mut [f64]) -> Result<bool> {
 
 fn sparse_sums<T: Real>(fit: &Fit, matrix: &Sparse, out: &mut [f64]) -> Result<()> {
     const TASK_ROWS: usize = 4096;
-    let (p, targets) = (fit.features(), fit.targets());
+    let p = fit.features();
+    let targets = fit.targets();
     let unscaled = |(at, slope): (usize, &Dd)| {
         T::from_dd(slope.scaled(
             fit.coefficients.target_exponent(at / p) - fit.coefficients.units.columns[at % p],
@@ -77,8 +79,8 @@ fn sparse_sums<T: Real>(fit: &Fit, matrix: &Sparse, out: &mut [f64]) -> Result<(
     let slopes = memory::collect(fit.coefficients.slopes.iter().enumerate().map(unscaled))?;
     let intercepts: Vec<T> =
         (0..targets).map(|target| T::from_dd(fit.coefficients.precise_intercept(target))).collect();
-    let (tasks, cycles) =
-        (out.chunks_mut(TASK_ROWS * targets).enumerate(), 4 * matrix.entries() * targets);
+    let tasks = out.chunks_mut(TASK_ROWS * targets).enumerate();
+    let cycles = 4 * matrix.entries() * targets;
     threads::for_each(
         tasks,
         cycles,
@@ -87,7 +89,8 @@ fn sparse_sums<T: Real>(fit: &Fit, matrix: &Sparse, out: &mut [f64]) -> Result<(
             with_simd!(
                 |_| for (out, row) in out.chunks_exact_mut(targets).zip(task * TASK_ROWS..) {
                     for (target, out) in out.iter_mut().enumerate() {
-                        let (mut sum, slopes) = (intercepts[target], &slopes[target * p..][..p]);
+                        let mut sum = intercepts[target];
+                        let slopes = &slopes[target * p..][..p];
                         for (j, value) in matrix.row(row) {
                             sum = sum.add_product(slopes[j], T::from(value));
                         }
@@ -136,13 +139,16 @@ fn intervals_at<T: Real>(
     quantile: f64,
     out: &mut [f64],
 ) -> Result<()> {
-    let (none, targets) = (Table::new(x.rows()), fit.targets());
+    let none = Table::new(x.rows());
+    let targets = fit.targets();
     let projection = Projection::<T>::new(fit, &Data::new(x, &none, None)?, true)?;
-    let (q, height) = (projection.whitened, projection.height);
+    let q = projection.whitened;
+    let height = projection.height;
     let robust = fit.robust();
     let meat = robust.map_or(&[][..], |robust| &robust.meat);
     let meat = memory::collect(meat.iter().map(|&entry| T::from_dd(entry)))?;
-    let (robust_columns, tolerances) = (robust.map_or(0, |_| q), &fit.bread()?.tolerances);
+    let robust_columns = robust.map_or(0, |_| q);
+    let tolerances = &fit.bread()?.tolerances;
     let scratch = || {
         Ok((
             Tile::<T>::new(height, robust_columns)?,
@@ -163,7 +169,10 @@ fn intervals_at<T: Real>(
                     let ((high, low), (image_high, image_low)) =
                         (whitened.parts(c), image.parts(c));
                     let at = |high: &[f64], low: &[f64], i: usize| {
-                        T::from_dd(Dd { hi: high[i], lo: if T::WIDE { low[i] } else { 0.0 } })
+                        T::from_dd(Dd {
+                            hi: high[i],
+                            lo: if T::IS_DOUBLE_DOUBLE { low[i] } else { 0.0 },
+                        })
                     };
                     for i in 0..forms.len().min(high.len()).min(image_high.len()) {
                         forms[i] =
@@ -202,10 +211,8 @@ fn intervals_at<T: Real>(
             with_simd!(|_| variances
                 .iter_mut()
                 .for_each(|variance| *variance = quantile * variance.sqrt()));
-            let (centers, unit) = (
-                room.tile.column(q + target),
-                scaled(1.0, fit.coefficients.target_exponent(target)),
-            );
+            let centers = room.tile.column(q + target);
+            let unit = scaled(1.0, fit.coefficients.target_exponent(target));
             for ((out, center), half) in
                 out.chunks_exact_mut(2 * targets).zip(centers).zip(&*variances)
             {
@@ -221,7 +228,9 @@ fn intervals_at<T: Real>(
                 .zip(&room.leverages);
             for ((out, remainder), leverage) in rows {
                 if remainder * remainder
-                    > 1e4 * tolerance * (leverage.to_f64() + 1.0 / fit.sample.weight.hi)
+                    > BROKEN_DEPENDENCY_MARGIN
+                        * tolerance
+                        * (leverage.to_f64() + 1.0 / fit.sample.weight.hi)
                 {
                     out.fill(f64::NAN);
                 }

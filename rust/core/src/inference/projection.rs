@@ -39,7 +39,9 @@ pub struct Projected<'a, T> {
 
 impl<'a, T: Real> Projection<'a, T> {
     pub fn new(fit: &'a Fit, data: &Data<'a>, whiten: bool) -> Result<Self> {
-        let (p, targets, width) = (fit.features(), fit.targets(), data.width());
+        let p = fit.features();
+        let targets = fit.targets();
+        let width = data.width();
         require!(
             data.features() == p,
             "X has {} features, but the model expects {p}",
@@ -50,8 +52,8 @@ impl<'a, T: Real> Projection<'a, T> {
             "y has {} columns, but the model has {targets} targets",
             data.targets()
         );
-        let (center, whitened) =
-            (&fit.coefficients.center, if whiten { fit.parameters() } else { 0 });
+        let center = &fit.coefficients.center;
+        let whitened = if whiten { fit.parameters() } else { 0 };
         // The shift and the lists below grow with the features too.
         memory::probe(if p > 1 << 16 { 64 * p } else { 0 })?;
         let dependent =
@@ -139,7 +141,8 @@ impl<'a, T: Real> Projection<'a, T> {
         if out.is_empty() {
             return Ok(());
         }
-        let (per_row, step) = (out.len() / self.data.rows.len(), self.task_rows());
+        let per_row = out.len() / self.data.rows.len();
+        let step = self.task_rows();
         let tasks = self.data.rows.chunks(step).zip(out.chunks_mut(step * per_row));
         threads::for_each(
             tasks,
@@ -163,8 +166,8 @@ impl<T: Real> Projected<'_, T> {
     pub fn find_leverages(&mut self, whitened: usize) {
         self.leverages.clear();
         self.leverages.resize(self.tile.padded_rows(), T::ZERO);
-        let (values, pitch) =
-            (&self.tile.values()[..whitened * self.tile.pitch()], self.tile.pitch());
+        let values = &self.tile.values()[..whitened * self.tile.pitch()];
+        let pitch = self.tile.pitch();
         with_simd!(|_| for (block, leverages) in
             self.leverages.as_chunks_mut::<8>().0.iter_mut().enumerate()
         {
@@ -195,7 +198,7 @@ impl<T: Real> Projected<'_, T> {
         for c in 0..out.columns() {
             let ((high, low), (own_high, own_low)) = (out.parts_mut(c), self.tile.parts(c));
             high.copy_from_slice(own_high);
-            if U::WIDE && T::WIDE {
+            if U::IS_DOUBLE_DOUBLE && T::IS_DOUBLE_DOUBLE {
                 low.copy_from_slice(own_low);
             }
         }
@@ -220,7 +223,7 @@ impl DecisiveRows {
         // A residual shrinks with the slack, and carries the rounding of the whole target.
         let target_to_residual = fit.squares.iter().filter(|sums| sums.residual > 0.0);
         let ratio = target_to_residual.map(|sums| sums.total() / sums.residual).fold(1.0, f64::max);
-        let least_slack = if T::WIDE {
+        let least_slack = if T::IS_DOUBLE_DOUBLE {
             (10.0 * error * ratio.sqrt()).clamp(PRECISE_SLACK, 0.5)
         } else {
             error.max(FLOAT_SLACK)
@@ -230,7 +233,12 @@ impl DecisiveRows {
         Ok(Self {
             least_slack,
             has_high_leverage: false.into(),
-            quiet_sizes: fit.squares.iter().filter(|_| !T::WIDE).map(quiet_size).collect(),
+            quiet_sizes: fit
+                .squares
+                .iter()
+                .filter(|_| !T::IS_DOUBLE_DOUBLE)
+                .map(quiet_size)
+                .collect(),
             spare_quiet: ((MOST_QUIET_ROWS * fit.sample.rows as f64) as isize).into(),
             rows: Mutex::default(),
         })
@@ -286,7 +294,7 @@ impl Fit {
 
     /// This least-squares fit, or one of the same rows whose bread is as precise as `T`.
     pub(crate) fn at_precision<T: Real>(&self, data: &Data) -> Result<Cow<'_, Self>> {
-        if !T::WIDE || self.accuracy.precision == Precision::DoubleDouble {
+        if !T::IS_DOUBLE_DOUBLE || self.accuracy.precision == Precision::DoubleDouble {
             return Ok(Cow::Borrowed(self));
         }
         let objective = Objective::new(self.coefficients.has_intercept, 0.0, data.targets());

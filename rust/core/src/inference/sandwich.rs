@@ -2,13 +2,13 @@
 
 use super::covariance::{Covariance, Robust};
 use super::meat::Meat;
-use crate::fit::Fit;
 use crate::fit::ladder::{climb, must_climb};
+use crate::fit::{Fit, Sandwich};
 use crate::linalg::matmul::matmul;
 use crate::linalg::sweep::Sweep;
 use crate::numeric::real::{Dd, Real, add_multiple, dot};
 use crate::numeric::thresholds::{
-    DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, NOISE_MARGIN, PRECISE_VARIANCE_SHARE,
+    DERIVED_PROMISE, FLOAT_VARIANCE_SHARE, LARGE_SANDWICH, NOISE_MARGIN, PRECISE_VARIANCE_SHARE,
 };
 use crate::runtime::{memory, threads};
 use crate::table::{Data, labels};
@@ -17,19 +17,6 @@ use faer::MatRef;
 
 /// Each further way of clustering doubles the passes over the rows.
 const MOST_WAYS: usize = 6;
-
-/// With more products than this, a pass in double-double takes over a tenth of a second.
-const LARGE_SANDWICH: f64 = 1e8;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Sandwich<'a> {
-    Hc0,
-    Hc1,
-    Hc2,
-    Hc3,
-    /// For each way of clustering, each row's cluster, or a negative code for an absent row.
-    Cluster(&'a [&'a [i32]]),
-}
 
 /// The fit with a sandwich covariance. `data` must be what it was fitted to.
 pub(crate) fn with_covariance(fit: &Fit, data: &Data, sandwich: Sandwich) -> Result<Fit> {
@@ -89,7 +76,9 @@ fn robust<T: Real>(
     sandwich: Sandwich,
     test_freedom: u64,
 ) -> Result<Option<Robust>> {
-    let (p, q, targets) = (fit.features(), fit.parameters(), fit.targets());
+    let p = fit.features();
+    let q = fit.parameters();
+    let targets = fit.targets();
     let mut robust = Robust {
         meat: memory::zeros(targets * q * q)?,
         variances: vec![f64::NAN; targets * (p + 1)],
@@ -101,8 +90,10 @@ fn robust<T: Real>(
     }
     let whitening = fit.bread()?.whitening()?;
     let loadings = loadings::<T>(fit, &whitening)?;
-    let (mut meat, mut part) = (Meat::new(fit, &loadings)?, Meat::new(fit, &loadings)?);
-    let (rows, freedom) = (fit.sample.rows as f64, fit.residual_freedom as f64);
+    let mut meat = Meat::new(fit, &loadings)?;
+    let mut part = Meat::new(fit, &loadings)?;
+    let rows = fit.sample.rows as f64;
+    let freedom = fit.residual_freedom as f64;
     let (power, correction) = match sandwich {
         Sandwich::Hc0 => (0, 1.0),
         Sandwich::Hc1 => (0, rows / freedom),
@@ -129,17 +120,17 @@ fn robust<T: Real>(
         // Variances are judged for a coefficient whose classical variance would be 1.
         let diagonal = products.iter().step_by(q + 1).map(|product| product.to_f64().abs());
         let largest = diagonal.fold(fit.residual_variance(target), f64::max);
-        let least = if T::WIDE {
+        let least = if T::IS_DOUBLE_DOUBLE {
             NOISE_MARGIN * NOISE_MARGIN * rounding_variance(fit, target, largest)?
         } else {
             largest * FLOAT_VARIANCE_SHARE.max((leverage_error / (2.0 * DERIVED_PROMISE)).powi(2))
         };
         let variances = &mut robust.variances[target * (p + 1)..][..p + 1];
-        if T::WIDE {
+        if T::IS_DOUBLE_DOUBLE {
             variances.copy_from_slice(&meat.variances[target * (p + 1)..][..p + 1]);
         } else {
-            let (loadings, products) =
-                (bytemuck::cast_slice(&loadings), bytemuck::cast_slice(products));
+            let loadings = bytemuck::cast_slice(&loadings);
+            let products = bytemuck::cast_slice(products);
             quadratic_forms(loadings, products, variances)?;
         }
         for (variance, classical) in variances.iter_mut().zip(&fit.bread()?.variances) {
@@ -157,7 +148,7 @@ fn robust<T: Real>(
         // An interval may ask for any direction. Where some have no variance for want of clusters,
         // a large table gives up on the few rows that lie along them.
         let is_large = rows * (q * q) as f64 > LARGE_SANDWICH;
-        let is_exempt = T::WIDE || is_singular && is_large;
+        let is_exempt = T::IS_DOUBLE_DOUBLE || is_singular && is_large;
         if must_climb::<T>(is_exempt || exceeds(products, q, least)?) {
             return Ok(None);
         }
@@ -175,13 +166,15 @@ fn robust<T: Real>(
 /// What double-double arithmetic could leave of a variance that is 0, beside the `largest`: from
 /// the bread, from the slopes, and from the sums.
 fn rounding_variance(fit: &Fit, target: usize, largest: f64) -> Result<f64> {
-    let (moments, model) = (fit.summary()?, &fit.coefficients);
+    let moments = fit.summary()?;
+    let model = &fit.coefficients;
     let column = fit.features() + target;
     let terms = model.slopes_of(target).iter().enumerate();
     let terms =
         terms.map(|(j, slope)| slope.hi * moments.squares(j, model.has_intercept) * slope.hi);
     let squares = moments.squares(column, model.has_intercept) + terms.sum::<f64>();
-    let (perturbation, roundoff) = (fit.bread()?.perturbation, 8.0 * Dd::ROUNDOFF);
+    let perturbation = fit.bread()?.perturbation;
+    let roundoff = 8.0 * Dd::ROUNDOFF;
     let offsets = model
         .slopes_of(target)
         .iter()
@@ -195,7 +188,8 @@ fn rounding_variance(fit: &Fit, target: usize, largest: f64) -> Result<f64> {
 
 /// Each slope, and then the intercept, as a combination of the whitened coefficients.
 fn loadings<T: Real>(fit: &Fit, whitening: &[Dd]) -> Result<Vec<T>> {
-    let (p, q) = (fit.features(), fit.parameters());
+    let p = fit.features();
+    let q = fit.parameters();
     let mut loadings = memory::zeros::<T>((p + 1) * q)?;
     with_simd!(|_| for (c, row) in whitening.chunks_exact(p).enumerate() {
         (0..p).for_each(|j| loadings[j * q + c] = T::from_dd(row[j]));
@@ -235,7 +229,8 @@ fn wald<T: Real>(
     meat: &[T],
     noise: f64,
 ) -> Result<Option<f64>> {
-    let (rank, q) = (fit.rank.independent, fit.parameters());
+    let rank = fit.rank.independent;
+    let q = fit.parameters();
     let mut sweep = Sweep::<T>::new(rank, rank)?;
     for i in 0..rank {
         sweep.matrix[i * rank..][..rank].copy_from_slice(&meat[i * q..][..rank]);

@@ -50,7 +50,8 @@ impl Fit {
 
     /// The standard error of slope `j`, or of the intercept for `j == features`.
     pub fn standard_error(&self, target: usize, j: usize) -> f64 {
-        let (model, p) = (&self.coefficients, self.features());
+        let model = &self.coefficients;
+        let p = self.features();
         let Some(covariance) = self.covariance.as_ref().filter(|_| self.rank.identified[j]) else {
             return f64::NAN;
         };
@@ -86,8 +87,8 @@ impl Fit {
 
     pub fn log_likelihood(&self, target: usize) -> f64 {
         let model = &self.coefficients;
-        let (rows, exponent) =
-            (self.sample.rows as f64, 2 * model.target_exponent(target) + model.units.weight);
+        let rows = self.sample.rows as f64;
+        let exponent = 2 * model.target_exponent(target) + model.units.weight;
         let log_variance = (self.squares[target].residual / rows).ln()
             + f64::from(exponent) * std::f64::consts::LN_2;
         (self.sample.log_weight - rows * (1.0 + std::f64::consts::TAU.ln() + log_variance)) / 2.0
@@ -95,7 +96,8 @@ impl Fit {
 
     /// Each target's mean squared error on the rows of another summary.
     pub fn mean_squared_errors(&self, moments: &Moments) -> Result<Vec<f64>> {
-        let (model, p) = (&self.coefficients, self.features());
+        let model = &self.coefficients;
+        let p = self.features();
         require!(
             (moments.features, moments.targets()) == (p, self.targets()),
             "the columns are not this model's"
@@ -126,7 +128,8 @@ impl Fit {
 
     /// As [`Self::condition`], with the inverse of the independent features alone.
     pub(crate) fn independent_condition(&self) -> Result<f64> {
-        let (p, centered) = (self.features(), self.coefficients.has_intercept);
+        let p = self.features();
+        let centered = self.coefficients.has_intercept;
         let Some(moments) = &self.moments else { return Ok(f64::INFINITY) };
         let Ok(bread) = self.bread() else { return Ok(f64::NAN) };
         let norms: Vec<f64> =

@@ -67,14 +67,16 @@ fn product<S: Simd, T: Real, const ADD: bool>(
     let outputs = out.len() / pitches[1];
     assert!(rows % MAX_LANES == 0 && rows * T::PARTS <= pitches[0].min(pitches[1]));
     assert!(terms * pitches[0] <= source.len() && outputs * terms <= weights.len());
-    let (lanes, weights) = (Vector::<S>::LANES, weights.as_ptr());
-    let tall = !T::WIDE && registers(simd) >= 32;
+    let lanes = Vector::<S>::LANES;
+    let weights = weights.as_ptr();
+    let tall = !T::IS_DOUBLE_DOUBLE && registers(simd) >= 32;
     let mut i = 0;
     while i < rows {
         // SAFETY: each strip lies within `rows`, and the assertions cover the columns and weights.
         i += lanes
             * unsafe {
-                let (source, out) = (source.as_ptr().add(i), out.as_mut_ptr().add(i));
+                let source = source.as_ptr().add(i);
+                let out = out.as_mut_ptr().add(i);
                 match (rows - i) / lanes {
                     1 => strip::<S, T, ADD, 1>(simd, shape, source, weights, out, outputs),
                     3 | 5 | 6 if tall => {
@@ -103,13 +105,14 @@ unsafe fn strip<S: Simd, T: Real, const ADD: bool, const V: usize>(
     out: *mut f64,
     outputs: usize,
 ) -> usize {
-    let roomy = !T::WIDE || registers(simd) >= 32;
+    let roomy = !T::IS_DOUBLE_DOUBLE || registers(simd) >= 32;
     let mut c = 0;
     while c < outputs {
         let shape = Shape { reaches: shape.reaches.get(c..).unwrap_or_default(), ..shape };
         // SAFETY: each block lies within the outputs.
         c += unsafe {
-            let (weights, out) = (weights.add(c * shape.terms), out.add(c * shape.pitches[1]));
+            let weights = weights.add(c * shape.terms);
+            let out = out.add(c * shape.pitches[1]);
             match outputs - c {
                 1 => block::<S, T, ADD, V, 1>(simd, shape, source, weights, out),
                 4.. if roomy => block::<S, T, ADD, V, 4>(simd, shape, source, weights, out),
@@ -132,7 +135,8 @@ unsafe fn block<S: Simd, T: Real, const ADD: bool, const V: usize, const C: usiz
     weights: *const T,
     out: *mut f64,
 ) -> usize {
-    let (lanes, zero) = (Vector::<S>::LANES, Vector::splat(simd, 0.0));
+    let lanes = Vector::<S>::LANES;
+    let zero = Vector::splat(simd, 0.0);
     let mut sums = [[Dd { hi: zero, lo: zero }; V]; C];
     let reach = reaches.first_chunk::<C>().and_then(|reaches| reaches.iter().max());
     let count = reach.filter(|_| !ADD).map_or(terms, |reach| terms.min(reach + 1));
@@ -150,7 +154,7 @@ unsafe fn block<S: Simd, T: Real, const ADD: bool, const V: usize, const C: usiz
                 let weight = Dd { hi: Vector::splat(simd, hi), lo: Vector::splat(simd, lo) };
                 for v in 0..V {
                     let sum = &mut sums[c][v];
-                    if T::WIDE {
+                    if T::IS_DOUBLE_DOUBLE {
                         *sum = sum.loose_add(values[v].loose_mul(weight));
                     } else {
                         sum.hi = values[v].hi.mul_add(weight.hi, sum.hi);
@@ -160,11 +164,12 @@ unsafe fn block<S: Simd, T: Real, const ADD: bool, const V: usize, const C: usiz
         }
         for c in 0..C {
             for v in 0..V {
-                let (at, mut sum) = (out.add(c * out_pitch + v * lanes), sums[c][v]);
+                let at = out.add(c * out_pitch + v * lanes);
+                let mut sum = sums[c][v];
                 if ADD {
                     sum = sum.loose_add(read::<S, T>(simd, at, out_pitch));
                 }
-                if T::WIDE {
+                if T::IS_DOUBLE_DOUBLE {
                     // After cancellation the low part can be the larger, so this is a full sum.
                     sum = Dd::sum(sum.hi, sum.lo);
                     sum.lo.write(at.add(out_pitch / 2));

@@ -20,7 +20,7 @@ pub type Term<const C: usize> = (usize, [Dd; C]);
 
 #[inline(always)]
 fn add_product<L: Lanes, T: Real>(sum: Dd<L>, a: Dd<L>, b: Dd<L>) -> Dd<L> {
-    if T::WIDE {
+    if T::IS_DOUBLE_DOUBLE {
         return sum.loose_add(a.loose_mul(b));
     }
     let grown = a.hi.fma(b.hi, sum.hi);
@@ -45,8 +45,8 @@ pub fn combine<T: Real, const C: usize>(
         while row < source.padded_rows() {
             // Four sums at once hide the latency of each.
             row += match (source.padded_rows() - row) / super::gram::lanes_of(simd) {
-                4.. if C == 1 && !T::WIDE => job.strip::<_, 4>(simd, row, &mut ahead),
-                2.. if C == 1 || !T::WIDE => job.strip::<_, 2>(simd, row, &mut ahead),
+                4.. if C == 1 && !T::IS_DOUBLE_DOUBLE => job.strip::<_, 4>(simd, row, &mut ahead),
+                2.. if C == 1 || !T::IS_DOUBLE_DOUBLE => job.strip::<_, 2>(simd, row, &mut ahead),
                 _ => job.strip::<_, 1>(simd, row, &mut ahead),
             };
         }
@@ -72,7 +72,8 @@ impl<T: Real, const C: usize> Combining<'_, T, C> {
         row: usize,
         lookahead: &mut Lookahead,
     ) -> usize {
-        let (lanes, pitch) = (Vector::<S>::LANES, self.source.pitch());
+        let lanes = Vector::<S>::LANES;
+        let pitch = self.source.pitch();
         assert!(row + V * lanes <= self.source.padded_rows());
         let zero = Vector::splat(simd, 0.0);
         let mut offsets = [[zero; V]; C];
@@ -128,14 +129,15 @@ pub fn add_products<T: Real>(
     assert!(factors.padded_rows() == source.padded_rows() && columns.len().is_multiple_of(4));
     let mut job = Multiplying { source, columns, factors, sums, lookahead };
     with_simd!(|simd| {
-        let (pairs, rest) = if T::WIDE { (&[][..], chosen) } else { chosen.as_chunks::<2>() };
+        let (pairs, rest) =
+            if T::IS_DOUBLE_DOUBLE { (&[][..], chosen) } else { chosen.as_chunks::<2>() };
         for at in (0..columns.len()).step_by(4) {
             for &pair in pairs {
                 job.block::<_, 2, 2>(simd, at, pair);
                 job.block::<_, 2, 2>(simd, at + 2, pair);
             }
             for &factor in rest {
-                if T::WIDE {
+                if T::IS_DOUBLE_DOUBLE {
                     job.block::<_, 2, 1>(simd, at, [factor]);
                     job.block::<_, 2, 1>(simd, at + 2, [factor]);
                 } else {
@@ -163,8 +165,10 @@ impl<T: Real> Multiplying<'_, T> {
         at: usize,
         chosen: [usize; C],
     ) {
-        let (pitch, factor_pitch) = (self.source.pitch(), self.factors.pitch());
-        let (source, factors) = (self.source.values().as_ptr(), self.factors.values().as_ptr());
+        let pitch = self.source.pitch();
+        let factor_pitch = self.factors.pitch();
+        let source = self.source.values().as_ptr();
+        let factors = self.factors.values().as_ptr();
         let zero = Dd { hi: Vector::splat(simd, 0.0), lo: Vector::splat(simd, 0.0) };
         let mut starts = [source; A];
         let mut sums = [[zero; A]; C];
@@ -196,7 +200,7 @@ impl<T: Real> Multiplying<'_, T> {
         for a in 0..A {
             for c in 0..C {
                 let sum = sums[c][a];
-                let sum = if T::WIDE { Dd::sum(sum.hi, sum.lo) } else { sum };
+                let sum = if T::IS_DOUBLE_DOUBLE { Dd::sum(sum.hi, sum.lo) } else { sum };
                 let kept = &mut self.sums[chosen[c] * self.columns.len() + at + a];
                 sum.hi.store(&mut kept.hi, 0);
                 sum.lo.store(&mut kept.lo, 0);

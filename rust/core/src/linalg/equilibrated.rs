@@ -3,17 +3,13 @@
 
 use super::gauss_jordan::Elimination;
 use crate::numeric::simd::Vector;
+use crate::numeric::thresholds::{SINGULAR_CONDITION, SUSPECT_PIVOT};
 use crate::runtime::{memory, threads};
 use crate::table::{Dense, Rows, Tile};
 use crate::{Error, Result};
 use faer::Mat;
 use faer::linalg::solvers::DenseSolveCore;
 use pulp::Simd;
-
-/// A smaller pivot of the equilibrated matrix calls for the full test of singularity.
-const SUSPECT_PIVOT: f64 = 1e-7;
-/// From this condition number on, changing the last bits of the entries can make a matrix singular.
-const SINGULAR_CONDITION: f64 = 0.5 / f64::EPSILON;
 
 /// The power of two that brings a magnitude into `[1, 2)`, as far as normal numbers reach.
 #[inline(always)]
@@ -37,7 +33,8 @@ impl Scaled {
 
     fn not_yet_eliminated(a: Dense, columns_first: bool) -> Result<Self> {
         let n = a.rows();
-        let (mut elimination, mut scales) = (Elimination::new(n)?, Tile::new(n, 2)?);
+        let mut elimination = Elimination::new(n)?;
+        let mut scales = Tile::new(n, 2)?;
         let tile = elimination.tile();
         let pitch = tile.pitch();
         // Strips of rows keep the writes of a transposing copy within the cache.
@@ -103,7 +100,8 @@ impl Scaled {
     /// Writes the inverse, a column after another, of `A` itself or else of the scaled matrix.
     pub fn write_inverse(&mut self, unscale: bool, out: &mut [f64]) -> Result<()> {
         let pivot_rows = std::mem::take(&mut self.elimination.pivot_rows);
-        let (n, tile) = (pivot_rows.len(), &*self.elimination.tile());
+        let n = pivot_rows.len();
+        let tile = &*self.elimination.tile();
         let (rows, columns) = (self.scales.column(0), self.scales.column(1));
         let mut source = vec![0; n];
         pivot_rows.iter().enumerate().for_each(|(j, &row)| source[row] = j);
@@ -128,8 +126,11 @@ impl Scaled {
     /// The spectral radius of `|A⁻¹|·|A|`, which is the condition number under the best scaling.
     /// `inverse` is that of the scaled matrix.
     fn condition(&self, a: Dense, inverse: &[f64]) -> Result<f64> {
-        let (n, rows, columns) = (a.rows(), self.scales.column(0), self.scales.column(1));
-        let (mut vector, mut growth) = (vec![1.0; n], 0.0);
+        let n = a.rows();
+        let rows = self.scales.column(0);
+        let columns = self.scales.column(1);
+        let mut vector = vec![1.0; n];
+        let mut growth = 0.0;
         for _ in 0..4 {
             let mut image = vec![0.0; n];
             for i in 0..n {
@@ -155,8 +156,8 @@ impl Scaled {
         }
         self.elimination.apply_to(sides)?;
         for c in 0..sides.columns() {
-            let (values, scratch) =
-                (sides.column_mut(c), &mut scratch[..self.elimination.pivot_rows.len()]);
+            let values = sides.column_mut(c);
+            let scratch = &mut scratch[..self.elimination.pivot_rows.len()];
             scratch.copy_from_slice(&values[..scratch.len()]);
             for ((value, &row), scale) in
                 values.iter_mut().zip(&self.elimination.pivot_rows).zip(columns)
@@ -172,10 +173,13 @@ impl Scaled {
 /// Returns whether every entry is finite.
 #[inline(always)]
 fn equilibrate<S: Simd>(simd: S, tile: &mut Tile, scales: &mut Tile, columns_first: bool) -> bool {
-    let (n, lanes, padded, pitch) =
-        (tile.rows(), Vector::<S>::LANES, tile.padded_rows(), scales.pitch());
+    let n = tile.rows();
+    let lanes = Vector::<S>::LANES;
+    let padded = tile.padded_rows();
+    let pitch = scales.pitch();
     let (rows, columns) = scales.values_mut().split_at_mut(pitch);
-    let (rows, zero) = (&mut rows[..padded], Vector::splat(simd, 0.0));
+    let rows = &mut rows[..padded];
+    let zero = Vector::splat(simd, 0.0);
     let mut poison = zero;
     for j in 0..n {
         columns[j] = 1.0;
@@ -195,7 +199,9 @@ fn equilibrate<S: Simd>(simd: S, tile: &mut Tile, scales: &mut Tile, columns_fir
         *most = unit_scale(*most);
     }
     for j in 0..n {
-        let (first, mut most, mut sum) = (Vector::splat(simd, columns[j]), zero, zero);
+        let first = Vector::splat(simd, columns[j]);
+        let mut most = zero;
+        let mut sum = zero;
         for (values, rows) in
             tile.column_mut(j).chunks_exact_mut(lanes).zip(rows.chunks_exact(lanes))
         {

@@ -71,7 +71,9 @@ impl Elimination {
 
     /// Eliminates every column. To `invert`, each panel is applied to those before it as well.
     pub fn run(&mut self, invert: bool) -> Result<()> {
-        let (size, panel, layout) = (self.pivot_rows.len(), self.panel, self.layout());
+        let size = self.pivot_rows.len();
+        let panel = self.panel;
+        let layout = self.layout();
         let pitch = layout.pitch;
         let (matrix, rest) = self.tile.values_mut().split_at_mut(size * pitch);
         let (masks, numbers) = rest.split_at_mut(pitch);
@@ -88,7 +90,8 @@ impl Elimination {
             &mut weights,
         )?;
         for start in (0..size).step_by(panel) {
-            let (end, next_end) = (size.min(start + panel), size.min(start + 2 * panel));
+            let end = size.min(start + panel);
+            let next_end = size.min(start + 2 * panel);
             let (before, rest) = matrix.split_at_mut(start * pitch);
             let (current, rest) = rest.split_at_mut((end - start) * pitch);
             let (rows, next_rows) = self.pivot_rows[start..next_end].split_at_mut(end - start);
@@ -132,7 +135,8 @@ impl Elimination {
     /// Applies an elimination that did not invert to right-hand sides. Unknown `k` ends up in row
     /// `pivot_rows[k]`.
     pub fn apply_to(&self, sides: &mut Tile) -> Result<()> {
-        let (layout, cycles) = (self.layout(), self.tile.values().len() / 12 * sides.columns());
+        let layout = self.layout();
+        let cycles = self.tile.values().len() / 12 * sides.columns();
         let tasks = sides.values_mut().chunks_mut(TASK_COLUMNS * layout.pitch);
         threads::for_each(
             tasks,
@@ -197,14 +201,16 @@ fn factor_leaf<S: Simd>(
     pivot_rows: &mut [usize],
     pivots: &mut Pivots,
 ) -> Result<()> {
-    let (lanes, width) = (Vector::<S>::LANES, pivot_rows.len());
+    let lanes = Vector::<S>::LANES;
+    let width = pivot_rows.len();
     assert!(width <= LEAF && panel.len() == width * pitch && rows <= pitch);
     for k in 0..width {
         let mut best = Vector::splat(simd, 0.0);
         let candidates =
             panel[k * pitch..][..rows].chunks_exact(lanes).zip(pivots.masks.chunks_exact(lanes));
         for ((values, masks), numbers) in candidates.zip(pivots.numbers.chunks_exact(lanes)) {
-            let (masks, numbers) = (Vector::load(simd, masks, 0), Vector::load(simd, numbers, 0));
+            let masks = Vector::load(simd, masks, 0);
+            let numbers = Vector::load(simd, numbers, 0);
             best = best.max(Vector::load(simd, values, 0).mask_and_tag(masks, numbers));
         }
         let best = best.largest();

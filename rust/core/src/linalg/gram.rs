@@ -40,7 +40,7 @@ pub trait Sink<T: Copy> {
 /// The tile height that suits [`gram`]. Rounding grows with the length of each lane's sum.
 pub fn tile_rows<T: Real>(columns: usize) -> usize {
     let lanes = lanes();
-    match (T::WIDE, columns) {
+    match (T::IS_DOUBLE_DOUBLE, columns) {
         (true, _) => 32 * lanes,
         (false, 10..48) => 256,
         (false, _) => 64 * lanes.max(4),
@@ -78,7 +78,8 @@ pub fn bordered_gram<T: Real>(
     sink: &mut impl Sink<T>,
 ) -> Result<()> {
     assert!(columns.iter().all(|&column| column < tile.columns()));
-    let norms = if T::WIDE { with_simd!(|simd| lane_norms(simd, tile)) } else { Vec::new() };
+    let norms =
+        if T::IS_DOUBLE_DOUBLE { with_simd!(|simd| lane_norms(simd, tile)) } else { Vec::new() };
     let panels = columns.len().div_ceil(PANEL).max(1);
     let panel_width = columns.len().div_ceil(panels).next_multiple_of(BLOCK_MULTIPLE).max(1);
     for start in (0..columns.len()).step_by(panel_width) {
@@ -91,7 +92,7 @@ pub fn bordered_gram<T: Real>(
         let panel = Panel { tile, columns: &columns[..end], norms: &norms, inner, start, upcoming };
         with_simd!(|simd| {
             // The largest blocks of sums that the registers hold.
-            match (T::WIDE, registers(simd) >= 32) {
+            match (T::IS_DOUBLE_DOUBLE, registers(simd) >= 32) {
                 (false, true) if columns.len() > 40 => panel.run::<_, 5, 5>(simd, sink),
                 (false, true) => panel.run::<_, 4, 4>(simd, sink),
                 (false, false) if columns.len() > 15 => panel.run::<_, 4, 3>(simd, sink),
@@ -178,10 +179,11 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
     rights: [usize; B],
     mut lookahead: Lookahead,
 ) -> [[T; B]; A] {
-    let (pitch, values) = (tile.pitch(), tile.values().as_ptr());
+    let pitch = tile.pitch();
+    let values = tile.values().as_ptr();
     let zero = Vector::splat(simd, 0.0);
     let mut sums = [[Dd { hi: zero, lo: zero }; B]; A];
-    if T::WIDE {
+    if T::IS_DOUBLE_DOUBLE {
         for a in 0..A {
             for b in 0..B {
                 sums[a][b].hi = lane_offset(simd, &norms[lefts[a]], &norms[rights[b]]);
@@ -200,10 +202,11 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
             // SAFETY: as above.
             let x = unsafe { read::<S, T>(simd, values.add(lefts[a] * pitch + i), pitch) };
             for b in 0..B {
-                let (y, sum) = (ys[b], &mut sums[a][b]);
+                let y = ys[b];
+                let sum = &mut sums[a][b];
                 if DIAGONAL && b < a {
                     continue;
-                } else if T::WIDE {
+                } else if T::IS_DOUBLE_DOUBLE {
                     let grown = x.hi.fma(y.hi, sum.hi);
                     let dropped = x.hi.fma(y.hi, sum.hi - grown);
                     *sum = Dd { hi: grown, lo: sum.lo + x.hi.fma(y.lo, x.lo.fma(y.hi, dropped)) };
@@ -220,7 +223,7 @@ fn block<S: Simd, T: Real, const A: usize, const B: usize, const DIAGONAL: bool>
             let Dd { hi, lo } = sums[a][b];
             if DIAGONAL && b < a {
                 continue;
-            } else if T::WIDE {
+            } else if T::IS_DOUBLE_DOUBLE {
                 // Rounding the lanes to one grid makes their sum exact.
                 let (x, y) = (&norms[lefts[a]], &norms[rights[b]]);
                 let hi = hi - lane_offset(simd, x, y);
@@ -252,8 +255,11 @@ pub(super) unsafe fn read<S: Simd, T: Real>(
 ) -> Dd<Vector<S>> {
     // SAFETY: the caller's promise; low parts lie half a pitch after the high ones.
     unsafe {
-        let lo =
-            if T::WIDE { Vector::read(simd, at.add(pitch / 2)) } else { Vector::splat(simd, 0.0) };
+        let lo = if T::IS_DOUBLE_DOUBLE {
+            Vector::read(simd, at.add(pitch / 2))
+        } else {
+            Vector::splat(simd, 0.0)
+        };
         Dd { hi: Vector::read(simd, at), lo }
     }
 }

@@ -1,14 +1,11 @@
 //! Matrix products for any strides: faer's kernels on blocks that do not depend on the threads.
 
 use crate::runtime::{memory, threads};
+pub use crate::table::Float;
 use crate::{Result, require};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 use std::cell::Cell;
-
-pub trait Float: faer::traits::RealField + bytemuck::Pod + From<u8> {}
-impl Float for f32 {}
-impl Float for f64 {}
 
 /// Multiply-adds up to which faer works without its packing buffers.
 const UNPACKED: usize = 16 * 16 * 16;
@@ -30,7 +27,8 @@ pub(super) fn prepare_faer(multiply_adds: usize) -> Result<()> {
 }
 
 fn multiply<F: Float>(mut out: MatMut<F>, a: MatRef<F>, b: MatRef<F>) -> Result<()> {
-    let (depth, outputs) = (a.ncols(), out.nrows() * out.ncols());
+    let depth = a.ncols();
+    let outputs = out.nrows() * out.ncols();
     prepare_faer(outputs * depth)?;
     let step =
         (BLOCK * BLOCK * BLOCK / (outputs + 16 * (out.nrows() + out.ncols())).max(1)).max(BLOCK);
@@ -46,7 +44,9 @@ fn multiply<F: Float>(mut out: MatMut<F>, a: MatRef<F>, b: MatRef<F>) -> Result<
 
 /// Writes `a · b` to `out`, row after row.
 pub fn matmul<F: Float>(a: MatRef<F>, b: MatRef<F>, out: &mut [F]) -> Result<()> {
-    let (rows, depth, columns) = (a.nrows(), a.ncols(), b.ncols());
+    let rows = a.nrows();
+    let depth = a.ncols();
+    let columns = b.ncols();
     require!(depth == b.nrows(), "a has {depth} columns, but b has {} rows", b.nrows());
     let mut out = MatMut::from_row_major_slice_mut(out, rows, columns);
     let cycles = (rows * columns).saturating_mul(depth) / 16
@@ -101,8 +101,8 @@ fn split<'a, F>((out, a, b): Product<'a, F>, halvings: u32, blocks: &mut Vec<Pro
 /// `a · aᵀ` for a matrix stored row after row.
 pub(crate) fn times_transpose(a: &[f64], columns: usize) -> Result<Vec<f64>> {
     let rows = a.len() / columns;
-    let (a, mut out) =
-        (MatRef::from_row_major_slice(a, rows, columns), memory::zeros(rows * rows)?);
+    let a = MatRef::from_row_major_slice(a, rows, columns);
+    let mut out = memory::zeros(rows * rows)?;
     matmul(a, a.transpose(), &mut out)?;
     Ok(out)
 }

@@ -1,5 +1,6 @@
 //! Dense kernels that know nothing of statistics.
 
+mod checks;
 pub(crate) mod combine;
 pub(crate) mod compensated;
 pub(crate) mod eigen;

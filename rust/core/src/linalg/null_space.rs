@@ -4,11 +4,9 @@ use super::gram::{Sink, gram, tile_rows};
 use super::sweep::Sweep;
 use crate::Result;
 use crate::numeric::real::{Dd, Real, dot};
+use crate::numeric::thresholds::REMAINDER_MARGIN;
 use crate::runtime::memory;
 use crate::table::Tile;
-
-/// A column takes part in a dependency if it explains this many times what is left over.
-const REMAINDER_MARGIN: f64 = 16.0;
 
 /// A column that is a combination of the independent columns before it.
 pub struct Dependency {

@@ -1,11 +1,12 @@
 //! Iterative refinement. Gauss-Jordan's error is as small as LU's, but its residual is not until
 //! it is refined.
 
+use super::checks::{check_finite, check_range};
 use super::equilibrated::unit_scale;
 use super::matmul::matmul;
-use super::solve::{check_finite, check_range};
 use crate::Result;
 use crate::numeric::real::Dd;
+use crate::numeric::thresholds::LAST_STEP_SHARE;
 use crate::runtime::memory;
 use crate::table::{Dense, Rows, Tile};
 use faer::MatRef;
@@ -41,7 +42,8 @@ impl<'a> Refinement<'a> {
 
     /// Sets `sides` to `b − a·x`.
     fn find_residuals(&mut self) -> Result<()> {
-        let (n, count) = (self.b.rows(), self.b.columns());
+        let n = self.b.rows();
+        let count = self.b.columns();
         self.load_sides();
         if n * n * count <= TINY {
             with_simd!(|_| for (c, x) in self.x.chunks_exact(n).enumerate() {
@@ -101,7 +103,7 @@ impl<'a> Refinement<'a> {
             }
             if round == 0 {
                 check_range(self.x).or_else(|error| check_finite("b", self.b).and(Err(error)))?;
-            } else if self.measure(&units, &units).1 < 1e-10 {
+            } else if self.measure(&units, &units).1 < LAST_STEP_SHARE {
                 return Ok(true);
             }
             self.find_residuals()?;

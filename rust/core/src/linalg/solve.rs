@@ -9,10 +9,11 @@
 //! # Ok::<(), plumbfit_core::Error>(())
 //! ```
 
+use super::checks::{check_finite, check_range};
 use super::equilibrated::Scaled;
 use super::matmul::matmul;
 use super::refinement::Refinement;
-use crate::numeric::real::{all_finite, scattered};
+use crate::numeric::real::scattered;
 use crate::runtime::memory;
 use crate::table::{Dense, Tile};
 use crate::{Error, Result, require};
@@ -21,17 +22,9 @@ use faer::MatRef;
 /// Entries at most double at each step, which up to this size costs an inverse no more than a digit.
 const LITTLE_GROWTH: usize = 5;
 
-pub(super) fn check_finite(argument: &'static str, matrix: Dense) -> Result<()> {
-    for row in 0..matrix.rows() {
-        if let Some(column) = (0..matrix.columns()).find(|&j| !matrix.get(row, j).is_finite()) {
-            return Err(Error::NotFinite { argument, row, column, value: matrix.get(row, column) });
-        }
-    }
-    Ok(())
-}
-
 fn check_square(a: Dense) -> Result<usize> {
-    let (n, columns) = (a.rows(), a.columns());
+    let n = a.rows();
+    let columns = a.columns();
     require!(n == columns, "a must be square, but it has {n} rows and {columns} columns");
     memory::check_matrix::<f64>(n, n)?;
     Ok(n)
@@ -42,14 +35,10 @@ fn blame(a: Dense, error: Error) -> Error {
     if error == Error::Singular { check_finite("a", a).err().unwrap_or(error) } else { error }
 }
 
-pub(super) fn check_range(result: &[f64]) -> Result<()> {
-    require!(with_simd!(|_| all_finite(result)), "the result is too large for float64");
-    Ok(())
-}
-
 /// Writes the solution of `a · x = b` to `x`, a column after another. `a` must be aligned `f64`.
 pub fn solve(a: Dense, b: Dense, x: &mut [f64]) -> Result<()> {
-    let (n, count) = (check_square(a)?, b.columns());
+    let n = check_square(a)?;
+    let count = b.columns();
     require!(b.rows() == n, "a has {n} rows, but b has {}", b.rows());
     let matrix = a.as_faer::<f64>().ok_or_else(|| Error::Invalid("a must hold float64".into()))?;
     if x.is_empty() {

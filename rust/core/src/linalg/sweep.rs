@@ -10,6 +10,7 @@
 use super::combine::combine;
 use crate::Result;
 use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, dot, scattered};
+use crate::numeric::thresholds::NEGLIGIBLE_PERTURBATION;
 use crate::runtime::{memory, threads};
 use crate::table::Tile;
 
@@ -126,7 +127,7 @@ impl<T: Real> Sweep<T> {
         });
         self.perturbation = self.noise_trace();
         // The trace overstates the worst direction by up to `size`; look closer if that matters.
-        if self.size > 8 && self.perturbation > 3e-14 && self.perturbation < 1.0 {
+        if self.size > 8 && self.perturbation > NEGLIGIBLE_PERTURBATION && self.perturbation < 1.0 {
             self.perturbation = self.perturbation.min(2.0 * self.largest_noise_ratio());
         }
         Ok(())
@@ -136,7 +137,8 @@ impl<T: Real> Sweep<T> {
     /// only up to column `reach`.
     #[inline(always)]
     fn eliminate(&mut self, start: usize, end: usize, reach: usize, max_rank: usize) {
-        let (size, width) = (self.size, self.width);
+        let size = self.size;
+        let width = self.width;
         for k in start..end {
             let pivot = self.get(k, k);
             let (from_arithmetic, from_inputs) = self.remainder_tolerances(k);
@@ -175,7 +177,8 @@ impl<T: Real> Sweep<T> {
     /// Applies pivots `start..end` to the columns from `end` on.
     fn update_rest(&mut self, start: usize, end: usize) -> Result<()> {
         const RUN: usize = 256;
-        let (size, width) = (self.size, self.width);
+        let size = self.size;
+        let width = self.width;
         let pivots: [T; PANEL] = std::array::from_fn(|k| self.get(start + k, start + k));
         let mut runs = Vec::new();
         for first in (end..width).step_by(RUN) {
@@ -204,10 +207,12 @@ impl<T: Real> Sweep<T> {
                 for (c, row) in rows.chunks_exact_mut(width).enumerate() {
                     let skip = (top + c).saturating_sub(*first).min(run.rows());
                     let (row, (hi, lo)) = (&mut row[*first..][skip..run.rows()], change.parts(c));
-                    let (hi, lo) =
-                        (&hi[skip..run.rows()], if T::WIDE { &lo[skip..run.rows()] } else { lo });
+                    let (hi, lo) = (
+                        &hi[skip..run.rows()],
+                        if T::IS_DOUBLE_DOUBLE { &lo[skip..run.rows()] } else { lo },
+                    );
                     with_simd!(|_| for j in 0..row.len() {
-                        let lo = if T::WIDE { lo[j] } else { 0.0 };
+                        let lo = if T::IS_DOUBLE_DOUBLE { lo[j] } else { 0.0 };
                         row[j] = row[j] - T::from_dd(Dd { hi: hi[j], lo });
                     });
                 }

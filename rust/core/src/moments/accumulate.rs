@@ -5,12 +5,9 @@ use crate::Result;
 use crate::linalg::gram::{Sink, bordered_gram, row_cycles, tile_rows};
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, PerColumn, Real};
+use crate::numeric::thresholds::NOTABLE_ROUNDING;
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Rows, scan};
-
-/// Rounding below this share of a column's squares hides nothing within the promised condition
-/// number, so it is not worth a pass to learn whether the column is exact.
-const NOTABLE_ROUNDING: f64 = 1e-22;
 
 /// Receives a tile's cross-products. Its last column holds the roots of the weights, so the
 /// products with that one are the weighted sums.
@@ -80,13 +77,14 @@ pub(super) fn accumulate<T: Real>(data: &Data, units: &Units) -> Result<Moments>
     if let Some(parts) = data.x.separated(units) {
         return levels::accumulate::<T>(data, &parts, units);
     }
-    let (width, rows) = (data.width(), data.rows.len());
+    let width = data.width();
+    let rows = data.rows.len();
     let pairs = (data.features() + 2) * (width + 1 - data.features() / 2);
     let cycles = rows.saturating_mul(row_cycles::<T>(width, pairs));
     if let Some(moments) = sparse::accumulate(data, units, cycles)? {
         return Ok(moments);
     }
-    if !T::WIDE {
+    if !T::IS_DOUBLE_DOUBLE {
         return float::accumulate(data, units, cycles);
     }
     let height = tile_rows::<Dd>(width);
@@ -129,7 +127,7 @@ impl Moments {
         }
         let rounding_matters =
             |j| moments.input_error(j).powi(2) > NOTABLE_ROUNDING * moments.squares(j, true);
-        if T::WIDE && (0..moments.features).any(rounding_matters) {
+        if T::IS_DOUBLE_DOUBLE && (0..moments.features).any(rounding_matters) {
             moments.find_exact_columns(data)?;
         }
         Ok(moments)

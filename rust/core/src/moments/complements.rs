@@ -20,7 +20,8 @@ pub(crate) fn each_complement(
         1 => visit(parts.start, Arc::new(rest)),
         count => {
             let middle = parts.start + count / 2;
-            let (mut with_later, mut with_earlier) = (rest.converted()?, rest);
+            let mut with_later = rest.converted()?;
+            let mut with_earlier = rest;
             add(&mut with_later, middle..parts.end)?;
             each_complement(with_later, parts.start..middle, add, visit)?;
             add(&mut with_earlier, parts.start..middle)?;

@@ -10,15 +10,9 @@ use crate::Result;
 use crate::linalg::gram::{Sink, bordered_gram, tile_rows};
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, PerColumn, Real};
+use crate::numeric::thresholds::{FLOAT_SUM_ROUNDOFFS, MAX_CANCELLATION};
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Rows};
-
-/// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
-const FLOAT_ERROR: f64 = 4.0;
-
-/// If centring cancels more than this factor of a sum of squares, the pass is made again about
-/// the means. That takes very uneven weights, or very bad luck with the sample.
-const MAX_CANCELLATION: f64 = 32.0;
 
 /// The sums of some rows about the shift. `cross` is laid out as in [`Moments`].
 struct Part {
@@ -60,7 +54,8 @@ impl Sink<f64> for Part {
 
 impl Part {
     fn new(data: &Data) -> Result<Self> {
-        let (features, width) = (data.features(), data.width());
+        let features = data.features();
+        let width = data.width();
         Ok(Self {
             features,
             width,
@@ -167,11 +162,12 @@ fn accumulate_about<'a>(
         },
     )?;
     for j in 0..width {
-        total.noise[j] = FLOAT_ERROR * f64::ROUNDOFF * total.squares(j, true);
+        total.noise[j] = FLOAT_SUM_ROUNDOFFS * f64::ROUNDOFF * total.squares(j, true);
     }
     total.finish_block(shift, &sums);
     let cancelled = (0..width).any(|j| {
-        total.noise[j] > MAX_CANCELLATION * FLOAT_ERROR * f64::ROUNDOFF * total.squares(j, true)
+        total.noise[j]
+            > MAX_CANCELLATION * FLOAT_SUM_ROUNDOFFS * f64::ROUNDOFF * total.squares(j, true)
     });
     Ok((total, cancelled))
 }

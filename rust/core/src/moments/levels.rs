@@ -109,7 +109,8 @@ impl Sums {
         is_weighted: bool,
         values: &mut [Group],
     ) -> Result<()> {
-        let (weights, groups) = (&reader.weights()[..rows.len()], layout.groups);
+        let weights = &reader.weights()[..rows.len()];
+        let groups = layout.groups;
         for j in 0..reader.tile.columns() {
             let (high, low) = reader.tile.parts(j);
             for (i, row) in values.chunks_exact_mut(groups).take(rows.len()).enumerate() {
@@ -127,7 +128,7 @@ impl Sums {
                 levels[c] = layout.level_starts[c] + category.level(rows.get(i))?;
                 let sums = &mut self.by_level[levels[c] * groups..][..groups];
                 for (sum, value) in sums.iter_mut().zip(row) {
-                    add_group(sum, value, T::WIDE);
+                    add_group(sum, value, T::IS_DOUBLE_DOUBLE);
                 }
             }
             for c in 0..levels.len() - 1 {
@@ -166,7 +167,8 @@ fn sum_by_level<T: Real>(
     layout: &Layout,
     shift: &[f64],
 ) -> Result<(Sums, usize)> {
-    let (rows, count) = (others.rows.len(), layout.categories.len());
+    let rows = others.rows.len();
+    let count = layout.categories.len();
     let cycles = rows.saturating_mul(5 * others.width() + count * (6 * layout.groups + count + 4));
     // Each task ends with a pass over all the sums, which its rows must outweigh.
     let size = layout.pairs() + layout.levels() * layout.groups * GROUP;

@@ -7,7 +7,8 @@ use crate::{Result, require};
 impl Moments {
     /// `XᵀX · v`, about the means or else about 0.
     pub(crate) fn times(&self, v: &[Dd], centered: bool) -> Vec<Dd> {
-        let (p, mut image) = (self.features, vec![Dd::ZERO; self.features]);
+        let p = self.features;
+        let mut image = vec![Dd::ZERO; self.features];
         with_simd!(|_| {
             for i in 0..p {
                 let row = &self.cross[self.row(i)][..p - i];
@@ -77,8 +78,8 @@ impl Moments {
             "expected {p} coefficients, but got {}",
             point.len().max(1) - 1
         );
-        let (slopes, exponent) =
-            (self.scale_slopes(target, &point[..p]), self.units.columns[p + target]);
+        let slopes = self.scale_slopes(target, &point[..p]);
+        let exponent = self.units.columns[p + target];
         let (with_residual, squares) = self.residual_products(target, &slopes, true);
         let bias = self.mean_residual(target, &slopes) - Dd::from(point[p]).scaled(-exponent);
         for j in 0..p {

@@ -21,7 +21,6 @@ mod complements;
 mod float;
 mod levels;
 mod loss;
-pub(crate) mod plain_residual;
 mod recode;
 pub(crate) mod residual;
 mod sparse;
@@ -69,7 +68,8 @@ pub struct Moments<T = Dd> {
 
 impl<T: Real> Moments<T> {
     pub(crate) fn empty(rounding: Vec<f64>, targets: usize, units: Units) -> Result<Self> {
-        let (features, width) = (rounding.len() - targets, rounding.len());
+        let features = rounding.len() - targets;
+        let width = rounding.len();
         memory::check_matrix::<Dd>(features, width)?;
         Ok(Self {
             features,
@@ -215,7 +215,8 @@ impl<T: Real> Moments<T> {
     /// Takes in rows of this weight and mean, whose own cross-products have been added already.
     #[inline(always)]
     fn join(&mut self, weight: Dd, mean: &[Dd]) {
-        let (before, total) = (self.weight, self.weight + weight);
+        let before = self.weight;
+        let total = self.weight + weight;
         self.weight = total;
         self.depth += 1;
         if before.hi == 0.0 {
@@ -238,7 +239,8 @@ impl<T: Real> Moments<T> {
     /// Takes in rows whose products about `shift` have been added already. `sums` holds their
     /// weighted sums about `shift`, and then their weight.
     fn finish_block(&mut self, shift: &[f64], sums: &[T]) {
-        let (sums, weight) = (&sums[..self.width], sums[self.width]);
+        let weight = sums[self.width];
+        let sums = &sums[..self.width];
         if weight.to_f64() != 0.0 {
             with_simd!(|_| {
                 let share = T::from(1.0) / weight;
@@ -293,7 +295,8 @@ impl<T: Real> Moments<T> {
         if self.units == other.units {
             with_simd!(|_| self.add(other));
         } else {
-            let (units, mut other) = (self.common_units(other), other.converted::<U>()?);
+            let units = self.common_units(other);
+            let mut other = other.converted::<U>()?;
             self.rescale(&units);
             other.rescale(&units);
             with_simd!(|_| self.add(&other));

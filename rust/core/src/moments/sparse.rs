@@ -44,7 +44,9 @@ impl<'a> Source<'a> {
         mut visit: impl FnMut(f64, &[(usize, f64)]),
     ) -> Result<(u64, f64)> {
         let mut reader = Reader::<f64>::new(&self.rest, &self.rest_units, HEIGHT)?;
-        let (mut entries, mut present, mut log_weight) = (Vec::new(), 0, 0.0);
+        let mut entries = Vec::new();
+        let mut present = 0;
+        let mut log_weight = 0.0;
         for rows in rows.chunks(HEIGHT) {
             threads::check()?;
             reader.read(rows);
@@ -68,8 +70,11 @@ impl<'a> Source<'a> {
     }
 
     fn add_rows(&self, part: &mut Moments, rows: Rows) -> Result<()> {
-        let (features, width) = (part.features, part.width);
-        let (mut shift, mut filled, mut total) = (vec![0.0; width], vec![0.0; width], 0.0);
+        let features = part.features;
+        let width = part.width;
+        let mut shift = vec![0.0; width];
+        let mut filled = vec![0.0; width];
+        let mut total = 0.0;
         self.each_row(rows, |weight, entries| {
             total += weight;
             for &(j, value) in entries {
@@ -80,7 +85,8 @@ impl<'a> Source<'a> {
         (0..width)
             .for_each(|j| shift[j] = if filled[j] > total / 2.0 { shift[j] / total } else { 0.0 });
         let shifted: Vec<usize> = (0..width).filter(|&j| shift[j] != 0.0).collect();
-        let (mut sums, mut row) = (vec![Dd::ZERO; width + 1], Vec::new());
+        let mut sums = vec![Dd::ZERO; width + 1];
+        let mut row = Vec::new();
         (part.rows, part.log_weight) = self.each_row(rows, |weight, entries| {
             row.clear();
             let mut pending = shifted.iter().copied().peekable();
@@ -93,7 +99,8 @@ impl<'a> Source<'a> {
             row.extend(pending.map(|zero| (zero, Dd::from(-shift[zero]))));
             sums[width] = sums[width] + Dd::from(weight);
             with_simd!(|_| for (a, &(i, value)) in row.iter().enumerate() {
-                let (weighted, places) = (value * Dd::from(weight), part.row(i));
+                let weighted = value * Dd::from(weight);
+                let places = part.row(i);
                 sums[i] = sums[i] + weighted;
                 let products = &mut part.cross[places];
                 for &(j, other) in &row[a..if i < features { row.len() } else { a + 1 }] {
@@ -117,7 +124,8 @@ pub(super) fn accumulate(
 ) -> Result<Option<Moments>> {
     let none = Table::new(data.x.rows());
     let Some(source) = Source::new(data, &none, units) else { return Ok(None) };
-    let (features, rows) = (data.features(), data.rows.len());
+    let features = data.features();
+    let rows = data.rows.len();
     let entries = (0..rows).map(|i| source.matrix.row(data.rows.get(i)).len() + data.targets() + 4);
     let cycles =
         entries.fold(0_usize, |sum, count| sum.saturating_add(count * count / 2 * PAIR_CYCLES));

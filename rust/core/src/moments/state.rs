@@ -2,15 +2,15 @@
 
 use super::{Anchor, Moments};
 use crate::Result;
+use crate::named_values::NamedValues;
 use crate::numeric::real::Dd;
 use crate::runtime::memory;
-use crate::state::State;
 
 impl Moments {
-    pub fn to_state(&self) -> Result<State> {
+    pub fn to_state(&self) -> Result<NamedValues> {
         let mut packed = memory::with_capacity(self.packed_length())?;
         (0..self.width).for_each(|i| packed.extend_from_slice(&self.cross[self.row(i)]));
-        let mut state = State::default();
+        let mut state = NamedValues::default();
         state.put("features", [self.features as f64]);
         state.put("targets", [self.targets() as f64]);
         state.put("rows", [self.rows as f64]);
@@ -20,9 +20,9 @@ impl Moments {
         state.put("rounding", self.rounding[..self.features].iter().copied());
         state.put("target_rounding", self.rounding[self.features..].iter().copied());
         state.put_units(&self.units);
-        state.put_wide("weight", &[self.weight]);
-        state.put_wide("mean", &self.mean);
-        state.put_wide("cross", &packed);
+        state.put_double_doubles("weight", &[self.weight]);
+        state.put_double_doubles("mean", &self.mean);
+        state.put_double_doubles("cross", &packed);
         if !self.anchors.is_empty() {
             state.put("anchored", self.anchors.iter().map(|own| own.is_some().into()));
             let mut values = Vec::new();
@@ -30,12 +30,12 @@ impl Moments {
                 values.extend(anchor.slopes.iter().chain(&anchor.with_features));
                 values.extend([anchor.mean, anchor.squares, anchor.squares_error.into()]);
             }
-            state.put_wide("anchors", &values);
+            state.put_double_doubles("anchors", &values);
         }
         Ok(state)
     }
 
-    pub fn from_state(state: &State) -> Result<Self> {
+    pub fn from_state(state: &NamedValues) -> Result<Self> {
         let features = state.count("features", u32::MAX.into())? as usize;
         let targets = state.count("targets", u32::MAX.into())? as usize;
         let width = features + targets;
@@ -51,9 +51,9 @@ impl Moments {
         moments.depth = state.count("depth", 1 << 53)?;
         moments.log_weight = state.number("log_weight")?;
         moments.noise = state.values("noise", width)?.to_vec();
-        moments.weight = state.wide("weight", 1)?[0];
-        moments.mean = state.wide("mean", width)?;
-        let packed: Vec<Dd> = state.wide("cross", moments.packed_length())?;
+        moments.weight = state.double_doubles("weight", 1)?[0];
+        moments.mean = state.double_doubles("mean", width)?;
+        let packed: Vec<Dd> = state.double_doubles("cross", moments.packed_length())?;
         let mut rest = packed.as_slice();
         for i in 0..width {
             let row = moments.row(i);
@@ -64,7 +64,8 @@ impl Moments {
         if state.has("anchored") {
             let flags = state.values("anchored", targets)?;
             let anchored = || (0..targets).filter(|&target| flags[target] != 0.0);
-            let values = state.wide("anchors", anchored().count() * (2 * features + 3))?;
+            let values =
+                state.double_doubles("anchors", anchored().count() * (2 * features + 3))?;
             for (target, values) in anchored().zip(values.chunks_exact(2 * features + 3)) {
                 let (slopes, rest) = values.split_at(features);
                 let (with_features, rest) = rest.split_at(features);

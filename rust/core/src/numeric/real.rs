@@ -191,9 +191,18 @@ pub fn add_multiple<T: Real>(target: &mut [T], factor: T, source: &[T]) {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for f64 {}
+    impl Sealed for super::Dd {}
+}
+
 /// A precision that the accumulate-and-sweep code runs at.
+///
+/// Kernels lay out tiles by [`Self::PARTS`] and read them unchecked, so no other type may have it.
 pub trait Real:
-    Pod
+    sealed::Sealed
+    + Pod
     + Send
     + Sync
     + From<f64>
@@ -205,7 +214,7 @@ pub trait Real:
 {
     const ZERO: Self;
     /// Whether this is [`Dd`].
-    const WIDE: bool;
+    const IS_DOUBLE_DOUBLE: bool;
     /// The `f64` values in one number.
     const PARTS: usize = size_of::<Self>() / size_of::<f64>();
     /// The typical relative error of one operation.
@@ -226,7 +235,7 @@ pub trait Real:
 
 impl Real for f64 {
     const ZERO: Self = 0.0;
-    const WIDE: bool = false;
+    const IS_DOUBLE_DOUBLE: bool = false;
     const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 
     #[inline(always)]
@@ -250,7 +259,7 @@ impl Real for f64 {
 
 impl Real for Dd {
     const ZERO: Self = Dd { hi: 0.0, lo: 0.0 };
-    const WIDE: bool = true;
+    const IS_DOUBLE_DOUBLE: bool = true;
     const ROUNDOFF: f64 = f64::EPSILON * f64::EPSILON / 2.0;
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The instruction set, chosen at run time, and a vector type with ordinary operators.
 //!
-//! Code gets the chosen instructions only where it is inlined into [`with_simd!`], which is why
+//! Code gets the chosen instructions only where it is inlined into `with_simd!`, which is why
 //! kernels and everything they call are `#[inline(always)]` and use loops, not closures.
 
 use crate::numeric::real::Lanes;
@@ -216,8 +216,10 @@ impl<S: Simd> Lanes for Vector<S> {
 pub(crate) fn lane_dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Vector<S> {
     let lanes = Vector::<S>::LANES;
     let mut sums = [Vector::splat(simd, 0.0); 4];
-    let (a_blocks, b_blocks) = (a.chunks_exact(4 * lanes), b[..a.len()].chunks_exact(4 * lanes));
-    let (a_rest, b_rest) = (a_blocks.remainder(), b_blocks.remainder());
+    let a_blocks = a.chunks_exact(4 * lanes);
+    let b_blocks = b[..a.len()].chunks_exact(4 * lanes);
+    let a_rest = a_blocks.remainder();
+    let b_rest = b_blocks.remainder();
     for (a, b) in a_blocks.zip(b_blocks) {
         for i in 0..4 {
             let (a, b) = (Vector::load(simd, a, i * lanes), Vector::load(simd, b, i * lanes));

@@ -1,4 +1,7 @@
-//! The limits that decide which solver runs, at what precision, and when it warns.
+//! Every limit that judges a number, with its reason. Sizes of tiles and tasks change only the
+//! speed, and stay beside their kernels.
+
+// The promise
 
 /// The promised relative error of the standardised coefficients.
 pub const PROMISE: f64 = 1e-12;
@@ -10,14 +13,113 @@ pub const CONTINUED_PROMISE: f64 = 1e-8;
 pub const PROMISED_CONDITION: f64 = 1e9;
 /// An error estimate up to this is put down to caution while the condition number is within that.
 pub const NEAR_MISS: f64 = 100.0 * PROMISE;
+/// Slopes whose squares are below this share of the target's are judged as if that large: slopes of
+/// 0 have no relative error.
+pub const WEAK_SIGNAL_SHARE: f64 = 1e-6;
+
+/// The errors that a solution may have.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub relative: f64,
+    /// Coefficients below this share of the whole standardised vector are judged as if that large.
+    pub floor: f64,
+    /// The same for the intercept.
+    pub intercept_floor: f64,
+    /// The relative error of the residual sum of squares.
+    pub squares: f64,
+}
+
+impl Goal {
+    /// The promise, with a margin. Squares get 9 digits, so that standard errors have 8.
+    pub const VECTOR: Self =
+        Self { relative: PROMISE / 2.0, floor: 0.1, intercept_floor: 1.0, squares: 1e-9 };
+    /// The promise for a stream that continues a fit.
+    pub const CONTINUED: Self = Self { relative: CONTINUED_PROMISE / 2.0, ..Self::VECTOR };
+    /// As many digits in each coefficient on its own, down to a billionth of the whole vector.
+    pub const EACH: Self =
+        Self { relative: PROMISE / 2.0, floor: 1e-9, intercept_floor: 1e-9, squares: 1e-11 };
+}
+
+// The errors of sums
+
+/// The error of a compensated sum over n rows is below this times √n times its offset.
+pub const COMPENSATED_ROUNDOFF: f64 = 1e-28;
+/// The error of a cross-product summed in `f64`, in roundoffs of the two columns' norms.
+pub const FLOAT_SUM_ROUNDOFFS: f64 = 4.0;
+/// If centring cancels more than this factor of a sum of squares, the pass is made again about
+/// the means. That takes very uneven weights, or very bad luck with the sample.
+pub const MAX_CANCELLATION: f64 = 32.0;
+/// Sums in this range show that no term overflowed, and that none that matters underflowed.
+pub const SAFE_RANGE: std::ops::Range<f64> = 1e-100..1e100;
+/// A rough bound on the inverse's error that is below this costs no pass, and is not sharpened.
+pub const NEGLIGIBLE_PERTURBATION: f64 = 3e-14;
+
+// Climbing the ladder
 
 /// The largest relative error of the inverse that `f64` may leave. Refinement mends coefficients
 /// but not standard errors, which err by half of this. It means κ of about 5,000.
 pub const FLOAT_PERTURBATION: f64 = DERIVED_PROMISE;
 /// The same for ridge, which has no standard errors and only needs refinement to converge quickly.
 pub const RIDGE_FLOAT_PERTURBATION: f64 = 1e-6;
+/// Each pass gains six digits or more, so a goal that this many do not reach is out of reach.
+pub const MAX_REFINEMENTS: usize = 3;
+/// Up to this many values a second pass costs little, so every coefficient gets all its digits.
+pub const SMALL_TABLE: usize = 1 << 15;
+/// Up to this many features a summary is eliminated in double-double at once, which costs less
+/// than refining.
+pub const FEW_FEATURES: usize = 48;
+
+// Choosing and stopping solvers
+
+/// Up to this many features the p×p form is quick whatever the number of rows.
+pub const ALWAYS_TALL_FEATURES: usize = 64;
+/// A fit in the n×n form keeps its p×p summary too, for later rows, while it is this cheap.
+pub const MOST_FEATURES_KEPT: usize = 256;
+/// Up to this width, a table whose units defeat the n×n form takes the p×p form after all.
+pub const MOST_FEATURES_RETRIED: usize = 3000;
+/// A correlation with the residuals that is smaller than this is rounding.
+pub const ROUNDING_CORRELATION: f64 = 1e-27;
+/// The default bound on the relative error of each coefficient.
+pub const DESCENT_TOLERANCE: f64 = 1e-8;
+/// A column is set apart if it is this many times as large as those that the rows' products need.
+pub const LARGE_COLUMN_RATIO: f64 = 1e4;
+/// In the n×n form, the eigenvalue given to the intercept's direction is at least this share of a
+/// row's squares, so that it stands above their rounding even if all rows are the same.
+pub const LEAST_LIFT_SHARE: f64 = 1e-20;
+/// And at least this, in case X is all zeros.
+pub const LEAST_LIFT: f64 = 1e-100;
+/// Descent has converged, even on slopes of 0, at an error variance of this share of y's squares.
+pub const NEGLIGIBLE_DESCENT_ERROR: f64 = 1e-40;
+/// Descent judges a smaller standardised coefficient as if it were this share of the whole vector.
+pub const DESCENT_FLOOR: f64 = 1e-4;
+
+// Dependent columns
+
 /// A remainder must be this many times the arithmetic's noise to count as real.
 pub const NOISE_MARGIN: f64 = 30.0;
+/// A computed column may be off by this many roundings of each value that went into it.
+pub const INPUT_ROUNDINGS: f64 = 4.0;
+/// A remainder is put down to rounding only below this share of the column's own squares, so an
+/// offset alone never makes a column dependent.
+pub const MOST_ROUNDING_SHARE: f64 = 1e-4;
+/// A remainder explains a target beyond chance if its likelihood ratio statistic passes this.
+/// Chance alone does so less than once in a million times.
+pub const BEYOND_CHANCE: f64 = 30.0;
+/// A coefficient of a dependency starts from a whole number that is within this many errors.
+pub const SNAP_ERRORS: f64 = 8.0;
+/// A dependency's coefficients must be off by no more than this share of what it leaves.
+pub const DEPENDENCY_ERROR: f64 = 1e-6;
+/// A column takes part in a dependency if it explains this many times what is left over.
+pub const REMAINDER_MARGIN: f64 = 16.0;
+/// Rounding below this share of a column's squares hides nothing within the promised condition
+/// number, so it is not worth a pass to learn whether the column is exact.
+pub const NOTABLE_ROUNDING: f64 = 1e-22;
+/// A new row breaks a dependency if its squared remainder is this many times what rounding leaves of
+/// a training row of the same leverage.
+pub const BROKEN_DEPENDENCY_MARGIN: f64 = 1e4;
+
+// Perfect fits
+
 /// Residuals whose squares are below this share of the target's are those of an exact fit. That
 /// is a millionth of the target's last digit.
 pub const NEGLIGIBLE_SQUARES: f64 = 1e-44;
@@ -28,20 +130,12 @@ pub const UNRESOLVED_SQUARES: f64 = 1e-29;
 pub const PERFECT_SHARE: f64 = 1e-8;
 /// They are put down to the rounding of offsets that cancel in the target only below this share.
 pub const CANCELLED_SHARE: f64 = 1e-24;
-/// Each pass gains six digits or more, so a goal that this many do not reach is out of reach.
-pub const MAX_REFINEMENTS: usize = 3;
+/// A summary must show a residual sum of squares to this, so that merging others leaves room.
+pub const RESOLVED_SQUARES_ERROR: f64 = DERIVED_PROMISE / 100.0;
+/// A target whose spread is below this share of its mean is constant: that is the mean's rounding.
+pub const CONSTANT_TARGET_SHARE: f64 = 1e-21;
 
-/// Up to this many values a second pass costs little, so every coefficient gets all its digits.
-pub const SMALL_TABLE: usize = 1 << 15;
-/// Up to this many features a summary is eliminated in double-double at once, which costs less
-/// than refining.
-pub const FEW_FEATURES: usize = 48;
-/// Up to this many features the p×p form is quick whatever the number of rows.
-pub const ALWAYS_TALL_FEATURES: usize = 64;
-/// A fit in the n×n form keeps its p×p summary too, for later rows, while it is this cheap.
-pub const MOST_FEATURES_KEPT: usize = 256;
-/// Up to this width, a table whose units defeat the n×n form takes the p×p form after all.
-pub const MOST_FEATURES_RETRIED: usize = 3000;
+// Leverages, residuals and sandwiches
 
 /// Past this sum of variance inflation factors, whitening a row in `f64` loses too many digits.
 pub const FLOAT_ROW_INFLATION: f64 = 1e6;
@@ -51,20 +145,26 @@ pub const FLOAT_ROW_RESIDUAL: f64 = 1e-6;
 pub const FLOAT_SLACK: f64 = 0.01;
 /// Below this, even in double-double, the rounding of offsets and outliers can show in it.
 pub const PRECISE_SLACK: f64 = 1e-6;
-/// A sandwich variance below this share of the largest has cancelled too much for `f64`.
-pub const FLOAT_VARIANCE_SHARE: f64 = 1e-6;
-/// The same for double-double.
-pub const PRECISE_VARIANCE_SHARE: f64 = 1e-23;
 /// A residual is quiet below this share of the target's spread, and `f64` leaves it few digits.
 pub const QUIET_RESIDUAL: f64 = 1e-4;
 /// More quiet residuals than this share of the rows are no accident.
 pub const MOST_QUIET_ROWS: f64 = 0.05;
+/// A sandwich variance below this share of the largest has cancelled too much for `f64`.
+pub const FLOAT_VARIANCE_SHARE: f64 = 1e-6;
+/// The same for double-double.
+pub const PRECISE_VARIANCE_SHARE: f64 = 1e-23;
+/// With more products than this, a pass in double-double takes over a tenth of a second.
+pub const LARGE_SANDWICH: f64 = 1e8;
+/// How closely sums over the rows must match the fit's for the rows to pass as its own.
+pub const SAME_ROWS_TOLERANCE: f64 = 1e-6;
+/// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
+pub const MAX_SHRINKAGE: f64 = 1e4;
 
-/// A computed column may be off by this many roundings of each value that went into it.
-pub const INPUT_ROUNDINGS: f64 = 4.0;
-/// A remainder is put down to rounding only below this share of the column's own squares, so an
-/// offset alone never makes a column dependent.
-pub const MOST_ROUNDING_SHARE: f64 = 1e-4;
-/// A remainder explains a target beyond chance if its likelihood ratio statistic passes this.
-/// Chance alone does so less than once in a million times.
-pub const BEYOND_CHANCE: f64 = 30.0;
+// `solve` and `inv`
+
+/// A smaller pivot of the equilibrated matrix calls for the full test of singularity.
+pub const SUSPECT_PIVOT: f64 = 1e-7;
+/// From this condition number on, changing the last bits of the entries can make a matrix singular.
+pub const SINGULAR_CONDITION: f64 = 0.5 / f64::EPSILON;
+/// After a step of refinement this small beside the solution, the next would be below rounding.
+pub const LAST_STEP_SHARE: f64 = 1e-10;

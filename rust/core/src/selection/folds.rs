@@ -58,7 +58,8 @@ impl FoldErrors {
     }
 
     fn add_refits(&mut self, data: &Data, split: &Split, specs: &[Spec]) -> Result<()> {
-        let (rows, targets) = (data.x.rows(), data.targets());
+        let rows = data.x.rows();
+        let targets = data.targets();
         let rest = if split.train.is_none() { other_rows(rows, split.test)? } else { Vec::new() };
         let train = data.select(split.train.unwrap_or(Rows::List(&rest)))?;
         let none = Table::new(rows);

@@ -70,7 +70,8 @@ fn squared_errors_at<T: Real>(
     let Some(fit) = summary.attempt_for_rows::<T>(objective)? else { return Ok(None) };
     let data = summary.data;
     let projection = Projection::<T>::new(&fit, data, true)?;
-    let (q, targets) = (projection.whitened, fit.targets());
+    let q = projection.whitened;
+    let targets = fit.targets();
     let squared =
         |error: f64, target| scaled(error, fit.coefficients.target_exponent(target)).powi(2);
     let decisive = DecisiveRows::new::<T>(&fit)?;
@@ -151,11 +152,12 @@ fn tall_ridge_errors(
     let mut summary = Summary::new(data);
     let mut sums = Vec::new();
     while let Some(&alpha) = alphas.get(sums.len()) {
-        let (objective, first) = (objective(alpha), sums.len());
+        let objective = objective(alpha);
+        let first = sums.len();
         let served = climb!(start, |T| {
             let Some(base) = summary.attempt_for_rows::<T>(&objective)? else { return Ok(None) };
             match ridge_path::errors::<T>(&base, data, alphas, first, errors)? {
-                None if T::WIDE => {
+                None if T::IS_DOUBLE_DOUBLE => {
                     single_alpha::<T>(&mut summary, alphas, &objective, first, errors)
                 }
                 served => Ok(served),

@@ -12,12 +12,9 @@ use crate::linalg::combine::combine;
 use crate::linalg::eigen;
 use crate::linalg::matmul::times_transpose;
 use crate::numeric::real::{Dd, Real, dot, scaled};
-use crate::numeric::thresholds::DERIVED_PROMISE;
+use crate::numeric::thresholds::{DERIVED_PROMISE, MAX_SHRINKAGE};
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Tile};
-
-/// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
-const MAX_SHRINKAGE: f64 = 1e4;
 
 /// The penalties that one base serves.
 struct Path {
@@ -33,7 +30,9 @@ struct Path {
 
 impl Path {
     fn new(base: &Fit, alphas: &[f64]) -> Result<Self> {
-        let (p, rank, units) = (base.features(), base.rank.independent, &base.coefficients.units);
+        let p = base.features();
+        let rank = base.rank.independent;
+        let units = &base.coefficients.units;
         let whitening = base.bread()?.whitening()?;
         let exponent = |j: usize| -units.columns[j] - units.weight / 2;
         let in_user_units = |at: usize| scaled(whitening[at].hi, exponent(at % p));
@@ -81,14 +80,19 @@ pub fn errors<T: Real>(
     first: usize,
     errors: &mut [f64],
 ) -> Result<Option<Vec<f64>>> {
-    let (path, alphas) = (Path::new(base, &alphas[first..])?, alphas.len());
+    let path = Path::new(base, &alphas[first..])?;
+    let alphas = alphas.len();
     let mut decisive = DecisiveRows::new::<T>(base)?;
     decisive.least_slack = decisive.least_slack.max(path.leverage_error / DERIVED_PROMISE);
     let model = &base.coefficients;
     let projection = Projection::<T>::new(base, data, true)?;
-    let (rank, q, height, targets, count) =
-        (base.rank.independent, projection.whitened, projection.height, base.targets(), path.count);
-    let (step, per_row) = (projection.task_rows(), targets * alphas);
+    let rank = base.rank.independent;
+    let q = projection.whitened;
+    let height = projection.height;
+    let targets = base.targets();
+    let count = path.count;
+    let step = projection.task_rows();
+    let per_row = targets * alphas;
     let mut shares = errors.chunks_mut(step * per_row);
     let tasks = data.rows.chunks(step).map(move |rows| (rows, shares.next().unwrap_or_default()));
     let tile = |columns| Tile::<f64>::new(height, columns);
@@ -122,8 +126,8 @@ pub fn errors<T: Real>(
                         }
                     );
                     for target in 0..targets {
-                        let (squares, residuals) =
-                            (changes.column_mut(target * count + a), room.tile.column(q + target));
+                        let squares = changes.column_mut(target * count + a);
+                        let residuals = room.tile.column(q + target);
                         let unit =
                             scaled(1.0, model.target_exponent(target) + model.units.weight / 2);
                         part[a] += with_simd!(|_| {

@@ -3,18 +3,14 @@
 use super::refinement::Source;
 use super::solution::Solution;
 use crate::Result;
-use crate::fit::Objective;
-use crate::fit::Precision;
 use crate::fit::ladder::{climb, must_climb};
+use crate::fit::{Objective, Precision};
 use crate::moments::residual::{self, Regression, Residuals};
 use crate::moments::{Anchor, Moments, roundoff};
 use crate::numeric::real::{Dd, Real, dot};
-use crate::numeric::thresholds::DERIVED_PROMISE;
+use crate::numeric::thresholds::RESOLVED_SQUARES_ERROR;
 use crate::table::Data;
 use std::sync::Arc;
-
-/// A summary must show a residual sum of squares to this, so that merging others leaves room.
-const RESOLVED: f64 = DERIVED_PROMISE / 100.0;
 
 /// Summarises rows that later ones may join, so that the whole keeps the promise. The summary of
 /// the `earlier` rows of a stream lends its anchors to a chunk that is too short to find its own.
@@ -71,18 +67,20 @@ impl<T: Real> Solution<T> {
         moments: &mut Arc<Moments>,
         source: Source,
     ) -> Result<()> {
-        let (system, p) = (&self.system, moments.features);
-        if system.alpha > 0.0 || T::WIDE && self.is_saturated(moments) {
+        let equations = &self.equations;
+        let p = moments.features;
+        if equations.alpha > 0.0 || T::IS_DOUBLE_DOUBLE && self.is_saturated(moments) {
             return Ok(());
         }
         let roundoff = roundoff::<Dd, Dd>(p, moments.depth);
-        let noise = |j: usize| moments.noise[j] + roundoff * moments.squares(j, system.intercept);
+        let noise =
+            |j: usize| moments.noise[j] + roundoff * moments.squares(j, equations.intercept);
         let mut hidden = Vec::new();
         for (t, slopes) in self.estimate.slopes.chunks_exact(p).enumerate() {
-            let column = p + system.targets[t];
+            let column = p + equations.targets[t];
             let terms = slopes.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi);
             let residual = self.estimate.residuals[t];
-            if noise(column) + terms.sum::<f64>() > RESOLVED * residual.squares {
+            if noise(column) + terms.sum::<f64>() > RESOLVED_SQUARES_ERROR * residual.squares {
                 let constant = self.center[p + t] - dot(slopes, &self.center);
                 hidden.push((Regression { column, slopes, constant }, residual));
             }
@@ -97,7 +95,7 @@ impl<T: Real> Solution<T> {
             }
             // Refinement has measured all that an anchor holds, and left no slope a gradient.
             Source::Rows(_)
-                if self.is_refined && system.intercept && self.dependencies.is_empty() =>
+                if self.is_refined && equations.intercept && self.dependencies.is_empty() =>
             {
                 anchors.extend(hidden.iter().map(|(own, residual)| Anchor {
                     slopes: own.slopes.to_vec(),

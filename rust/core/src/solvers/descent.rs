@@ -2,7 +2,6 @@
 //! [`Moments`], so no step reads the rows.
 
 use super::solution::Solution;
-use super::system::Goal;
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Sample, Solver, Squares, check_present,
     check_shape,
@@ -10,12 +9,12 @@ use crate::fit::{
 use crate::linalg::eigen;
 use crate::moments::Moments;
 use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::numeric::thresholds::{
+    DESCENT_FLOOR, DESCENT_TOLERANCE, Goal, NEGLIGIBLE_DESCENT_ERROR,
+};
 use crate::runtime::{memory, threads};
 use crate::{Result, require};
 use std::sync::Arc;
-
-/// The default bound on the relative error of each coefficient.
-const DEFAULT_TOLERANCE: f64 = 1e-8;
 
 pub struct Settings {
     pub intercept: bool,
@@ -88,18 +87,23 @@ impl Search<'_> {
     fn is_within(&self, relative: f64, slopes: &[Dd], descent: &[Dd], bias: f64) -> bool {
         let columns = descent
             .iter()
-            .zip(&self.exact.system.sweep.columns)
+            .zip(&self.exact.equations.sweep.columns)
             .filter(|(_, column)| column.inverse > 0.0);
         let norm: f64 = columns.map(|(value, column)| value.hi / column.size * value.hi).sum();
         let error_variance =
-            self.exact.system.inflation() * norm + self.moments.weight.hi * bias * bias;
+            self.exact.equations.inflation() * norm + self.moments.weight.hi * bias * bias;
         let intercept = self.moments.mean_residual(0, slopes).hi;
         // Slopes that should be 0 have no relative error, so they are judged against the target.
-        let negligible =
-            error_variance <= 1e-40 * self.exact.system.sweep.columns[slopes.len()].size;
+        let negligible = error_variance
+            <= NEGLIGIBLE_DESCENT_ERROR * self.exact.equations.sweep.columns[slopes.len()].size;
         negligible
-            || self.exact.system.meets(
-                Goal { relative, floor: 1e-4, intercept_floor: 1e-4, ..Goal::VECTOR },
+            || self.exact.equations.is_within(
+                Goal {
+                    relative,
+                    floor: DESCENT_FLOOR,
+                    intercept_floor: DESCENT_FLOOR,
+                    ..Goal::VECTOR
+                },
                 slopes,
                 intercept,
                 error_variance,
@@ -117,16 +121,19 @@ impl Search<'_> {
     /// Conjugate gradients on the standardised features: descent with momentum, where the step and
     /// the momentum are the best possible at every iteration.
     fn accelerated(&mut self, start: &[f64]) -> Result<Fit> {
-        let (moments, p, centered) = (self.moments, self.moments.features, self.settings.intercept);
-        let sweep = &self.exact.system.sweep;
+        let moments = self.moments;
+        let p = self.moments.features;
+        let centered = self.settings.intercept;
+        let sweep = &self.exact.equations.sweep;
         let scales: Vec<Dd> = (0..p)
             .map(|j| if sweep.is_independent(j) { 1.0 / sweep.columns[j].size } else { 0.0 }.into())
             .collect();
         let mut slopes = moments.scale_slopes(0, &start[..p]);
         (0..p).filter(|&j| !sweep.is_independent(j)).for_each(|j| slopes[j] = Dd::ZERO);
         let (mut descent, _) = moments.residual_products(0, &slopes, centered);
-        let (mut direction, mut previous) = (vec![Dd::ZERO; p], Dd::from(1.0));
-        let tolerance = self.settings.tolerance.unwrap_or(DEFAULT_TOLERANCE);
+        let mut direction = vec![Dd::ZERO; p];
+        let mut previous = Dd::from(1.0);
+        let tolerance = self.settings.tolerance.unwrap_or(DESCENT_TOLERANCE);
         while !self.converged && self.steps < self.settings.max_steps {
             self.reserve_path(1)?;
             let standardized: Vec<Dd> =
@@ -174,15 +181,18 @@ impl Search<'_> {
             last.copy_from_slice(&end);
         }
         let accuracy = Accuracy::new(Precision::DoubleDouble, error);
-        let (sample, moments) = (Sample::of(moments), Some(moments.clone()));
+        let sample = Sample::of(moments);
+        let moments = Some(moments.clone());
         Ok(Fit::new(Solver::Descent, coefficients, sample, rank, squares, accuracy, moments))
     }
 
     /// The Hessian and the gradient at 0, in the user's units. Without an intercept its row is 0.
     fn quadratic(&self) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (moments, p, units) =
-            (self.moments, self.moments.features, &self.moments.units.columns);
-        let (mut hessian, mut at_zero) = (memory::zeros((p + 1) * (p + 1))?, vec![0.0; p + 1]);
+        let moments = self.moments;
+        let p = self.moments.features;
+        let units = &self.moments.units.columns;
+        let mut hessian = memory::zeros((p + 1) * (p + 1))?;
+        let mut at_zero = vec![0.0; p + 1];
         moments.loss(0, &vec![0.0; p + 1], &mut at_zero)?;
         let ones = f64::from(self.settings.intercept);
         for i in 0..=p {
@@ -208,7 +218,9 @@ impl Search<'_> {
     }
 
     fn steepest(&mut self, start: &[f64], rate: f64) -> Result<Fit> {
-        let (moments, p, size) = (self.moments, self.moments.features, start.len());
+        let moments = self.moments;
+        let p = self.moments.features;
+        let size = start.len();
         let (hessian, at_zero) = self.quadratic()?;
         // The trace bounds the largest eigenvalue, and usually settles the matter.
         if rate * hessian.iter().step_by(size + 1).sum::<f64>() >= 2.0 {
@@ -226,8 +238,8 @@ impl Search<'_> {
             self.reserve_path(steps)?;
             let limit = self.settings.tolerance.unwrap_or(0.0);
             let path = self.settings.record_path.then_some(&mut self.path);
-            let (rule, gradient) =
-                (Rule { hessian: &hessian, at_zero: &at_zero, rate, limit }, &mut self.gradient);
+            let rule = Rule { hessian: &hessian, at_zero: &at_zero, rate, limit };
+            let gradient = &mut self.gradient;
             let taken;
             (taken, self.converged) = with_simd!(|simd| match size {
                 2 => rule.run_fixed::<_, 2>(simd, &mut point, gradient, steps, path),
@@ -241,13 +253,13 @@ impl Search<'_> {
                 "the descent overflowed; start nearer to 0"
             );
             if self.settings.tolerance.is_none() {
-                let (slopes, centered) =
-                    (moments.scale_slopes(0, &point[..p]), self.settings.intercept);
+                let slopes = moments.scale_slopes(0, &point[..p]);
+                let centered = self.settings.intercept;
                 let bias = moments.mean_residual(0, &slopes).hi
                     - scaled(point[p], -moments.units.columns[p]);
                 let (descent, _) = moments.residual_products(0, &slopes, centered);
                 self.converged = self.is_within(
-                    10.0 * DEFAULT_TOLERANCE,
+                    10.0 * DESCENT_TOLERANCE,
                     &slopes,
                     &descent,
                     bias * f64::from(centered),
@@ -291,8 +303,9 @@ impl Rule<'_> {
         mut path: Option<&mut Vec<f64>>,
     ) -> (usize, bool) {
         let size = point.len();
-        let (hessian, at_zero, gradient) =
-            (&self.hessian[..size * size], &self.at_zero[..size], &mut gradient[..size]);
+        let hessian = &self.hessian[..size * size];
+        let at_zero = &self.at_zero[..size];
+        let gradient = &mut gradient[..size];
         let multiply_add =
             |a: f64, b: f64, c: f64| if S::IS_SCALAR { a * b + c } else { a.mul_add(b, c) };
         for step in 1..=steps {
@@ -328,7 +341,8 @@ impl Rule<'_> {
         steps: usize,
         path: Option<&mut Vec<f64>>,
     ) -> (usize, bool) {
-        let (mut own_point, mut own_gradient) = ([0.0; N], [0.0; N]);
+        let mut own_point = [0.0; N];
+        let mut own_gradient = [0.0; N];
         own_point.copy_from_slice(point);
         let result = match path {
             Some(_) => self.run(simd, &mut own_point, &mut own_gradient, steps, path),

@@ -1,9 +1,9 @@
-//! The slopes that a [`System`] gives, and whether they are good enough.
+//! The slopes that a [`NormalEquations`] gives, and whether they are good enough.
 
-use super::system::{Goal, System};
+use super::equations::NormalEquations;
 use crate::moments::Moments;
 use crate::numeric::real::{Dd, PerColumn, Real};
-use crate::numeric::thresholds::{NEGLIGIBLE_SQUARES, UNRESOLVED_SQUARES};
+use crate::numeric::thresholds::{Goal, NEGLIGIBLE_SQUARES, UNRESOLVED_SQUARES};
 
 /// Slopes in the summary's units, with 0 for dependent columns.
 #[derive(Default)]
@@ -40,29 +40,29 @@ impl Residual {
 
 impl Estimate {
     #[inline(always)]
-    pub fn read<T: Real>(&mut self, system: &System<T>) {
-        let p = system.sweep.size;
+    pub fn read<T: Real>(&mut self, equations: &NormalEquations<T>) {
+        let p = equations.sweep.size;
         self.slopes.clear();
         self.residuals.clear();
-        for target in 0..system.targets.len() {
-            self.slopes.extend(system.slopes(target));
+        for target in 0..equations.targets.len() {
+            self.slopes.extend(equations.slopes(target));
             let slopes = &self.slopes[target * p..];
-            let squares_error = system.squares_error(p + target, slopes);
+            let squares_error = equations.squares_error(p + target, slopes);
             self.residuals.push(Residual {
-                squares: system.sweep.residual_squares(target).to_f64(),
+                squares: equations.sweep.residual_squares(target).to_f64(),
                 squares_error,
-                error_variance: system.sweep.perturbation * squares_error,
+                error_variance: equations.sweep.perturbation * squares_error,
             });
         }
     }
 
     /// Whether one of the system's targets meets the goal.
     #[inline(always)]
-    pub fn meets<T: Real, U: Real>(
+    pub fn is_within<T: Real, U: Real>(
         &self,
         target: usize,
         goal: Goal,
-        system: &System<T>,
+        equations: &NormalEquations<T>,
         moments: &Moments<U>,
     ) -> bool {
         let p = moments.features;
@@ -70,9 +70,9 @@ impl Estimate {
         let residual = &self.residuals[target];
         let fitted: f64 =
             slopes.iter().zip(&moments.mean).map(|(slope, mean)| slope.hi * mean.hi).sum();
-        let intercept = moments.mean[p + system.targets[target]].hi - fitted;
-        let negligible = NEGLIGIBLE_SQUARES * system.sweep.columns[p + target].size;
-        system.meets(goal, slopes, intercept, residual.error_variance)
+        let intercept = moments.mean[p + equations.targets[target]].hi - fitted;
+        let negligible = NEGLIGIBLE_SQUARES * equations.sweep.columns[p + target].size;
+        equations.is_within(goal, slopes, intercept, residual.error_variance)
             && residual.squares_error <= (goal.squares * residual.squares).max(negligible)
     }
 }

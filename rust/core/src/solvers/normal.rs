@@ -1,14 +1,14 @@
 //! The p×p normal equations: summarise, eliminate and refine, at the precision that the data needs.
 
+use super::equations::least_exponent;
 use super::refinement::{Source, refine};
 use super::solution::Solution;
-use super::system::{Goal, least_exponent};
 use crate::fit::ladder::{climb, must_climb};
 use crate::fit::{Fit, Objective, Precision, check_present};
 use crate::moments::Moments;
 use crate::numeric::Units;
 use crate::numeric::real::Real;
-use crate::numeric::thresholds::{FEW_FEATURES, SMALL_TABLE};
+use crate::numeric::thresholds::{FEW_FEATURES, Goal, SMALL_TABLE};
 use crate::table::{Data, Rows};
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -55,7 +55,10 @@ impl<'a> Summary<'a> {
 
     /// The fit at precision `T`, or `None` if that is not enough.
     pub fn attempt<T: Real>(&mut self, objectives: &[Objective]) -> Result<Option<Fit>> {
-        let kept = self.moments.take().filter(|moments| !T::WIDE || !moments.was_summed_in_f64());
+        let kept = self
+            .moments
+            .take()
+            .filter(|moments| !T::IS_DOUBLE_DOUBLE || !moments.was_summed_in_f64());
         let moments = match kept {
             Some(moments) => moments,
             None => Arc::new(Moments::summed_in::<T>(self.data)?),
@@ -162,7 +165,7 @@ fn solve<T: Real>(
     };
     // Only an anchor adds anything to a summary's own elimination in double-double.
     let is_anchored = (moments.features..moments.width).any(|j| moments.anchor(j).is_some());
-    let can_refine = matches!(source, Source::Rows(_)) || !T::WIDE || is_anchored;
+    let can_refine = matches!(source, Source::Rows(_)) || !T::IS_DOUBLE_DOUBLE || is_anchored;
     if can_refine && must_climb::<T>(refine(&mut solutions, moments, source, goal)?) {
         return Ok(false);
     }

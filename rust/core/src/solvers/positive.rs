@@ -1,17 +1,15 @@
 //! Least squares with no negative slopes: Lawson and Hanson's active-set method on a summary.
 
+use super::equations::penalty;
 use super::normal;
 use super::solution::Solution;
-use super::system::penalty;
 use crate::Result;
 use crate::fit::{Accuracy, Coefficients, Fit, Objective, Precision, Solver, Squares};
 use crate::moments::Moments;
 use crate::numeric::real::{Dd, Real};
+use crate::numeric::thresholds::ROUNDING_CORRELATION;
 use crate::runtime::{memory, threads};
 use std::sync::Arc;
-
-/// A correlation with the residuals that is smaller than this is rounding.
-const ROUNDING: f64 = 1e-27;
 
 struct Problem<'a> {
     moments: &'a Moments,
@@ -89,7 +87,7 @@ impl Problem<'_> {
         let mut point = self.point(vec![Dd::ZERO; p], 0.0);
         let norm = |j| self.moments.product(j, j, self.intercept).hi.sqrt();
         let helps = |point: &Point, j: usize| {
-            point.descent[j].hi > ROUNDING * norm(j) * norm(p + self.target)
+            point.descent[j].hi > ROUNDING_CORRELATION * norm(j) * norm(p + self.target)
         };
         'improve: while (0..p).any(|j| point.slopes[j].hi == 0.0 && helps(&point, j)) {
             let free: Vec<usize> =

@@ -4,21 +4,16 @@
 //! dependencies. In `f64` a remainder of 1e-7 of a column looks like none, so each dependency is a
 //! regression whose residuals must prove to be only the rounding of the inputs.
 
+use super::equations::{NormalEquations, penalty};
 use super::estimate::Residual;
 use super::solution::Solution;
-use super::system::{Goal, System, penalty};
 use crate::Result;
 use crate::linalg::null_space::Dependency;
+use crate::moments::Moments;
 use crate::moments::residual::{self, Regression, Residuals};
-use crate::moments::{Moments, plain_residual};
 use crate::numeric::real::{Dd, Real, dot};
-use crate::numeric::thresholds::MAX_REFINEMENTS;
+use crate::numeric::thresholds::{DEPENDENCY_ERROR, Goal, MAX_REFINEMENTS, SNAP_ERRORS};
 use crate::table::Data;
-
-/// A coefficient of a dependency starts from a whole number that is within this many errors.
-const SNAP_ERRORS: f64 = 8.0;
-/// A dependency's coefficients must be off by no more than this share of what it leaves.
-const DEPENDENCY_ERROR: f64 = 1e-6;
 
 /// With fewer regressions than this the compensated pass is as quick as a plain one.
 const MANY_REGRESSIONS: usize = 4;
@@ -56,21 +51,21 @@ fn snapped(value: Dd, variance: f64) -> Dd {
 
 /// Moves `slopes`, which regress a column on the first `count` features, to their least squares.
 fn step<T: Real>(
-    system: &System<T>,
+    equations: &NormalEquations<T>,
     moments: &Moments,
     slopes: &mut [Dd],
     count: usize,
     measured: Residuals,
 ) -> Residual {
     let Residuals { with_features: mut gradient, mut squares, .. } = measured;
-    for (j, &slope) in slopes.iter().enumerate().filter(|_| system.alpha > 0.0) {
-        let pull = Dd::from(penalty(moments, system.alpha, j)) * slope;
+    for (j, &slope) in slopes.iter().enumerate().filter(|_| equations.alpha > 0.0) {
+        let pull = Dd::from(penalty(moments, equations.alpha, j)) * slope;
         gradient[j] = gradient[j] - pull;
         squares = squares.add_product(pull, slope);
     }
     let mut change: Vec<T> = gradient.iter().map(|&value| T::from_dd(value)).collect();
     if squares.hi != 0.0 {
-        system.sweep.solve_leading(&mut change, count);
+        equations.sweep.solve_leading(&mut change, count);
     }
     let mut gain = Dd::ZERO;
     let mut noise = 0.0;
@@ -78,9 +73,9 @@ fn step<T: Real>(
         let change = change[j].to_dd();
         slopes[j] = slopes[j] + change;
         gain = gain.add_product(change, gradient[j]);
-        noise += change.hi * system.sweep.columns[j].noise * change.hi;
+        noise += change.hi * equations.sweep.columns[j].noise * change.hi;
     });
-    let from_products = system.largest_inflation() * measured.product_error.powi(2);
+    let from_products = equations.largest_inflation() * measured.product_error.powi(2);
     let squares_error = measured.squares_error
         + noise
         + 4.0 * T::ROUNDOFF * gain.hi.abs()
@@ -88,7 +83,7 @@ fn step<T: Real>(
     Residual {
         squares: (squares - gain).hi,
         squares_error,
-        error_variance: system.sweep.perturbation * noise
+        error_variance: equations.sweep.perturbation * noise
             + from_products
             + measured.residual_error.powi(2),
     }
@@ -96,10 +91,10 @@ fn step<T: Real>(
 
 impl<T: Real> Solution<T> {
     fn pending(&self, solution: usize, subject: Subject) -> Pending {
-        let p = self.system.sweep.size;
+        let p = self.equations.sweep.size;
         let (place, column, slopes) = match subject {
             Subject::Target(t) => {
-                (p + t, p + self.system.targets[t], self.estimate.slopes[t * p..][..p].to_vec())
+                (p + t, p + self.equations.targets[t], self.estimate.slopes[t * p..][..p].to_vec())
             }
             Subject::Dependency(d) => {
                 let column = self.dependencies[d].column;
@@ -113,7 +108,7 @@ impl<T: Real> Solution<T> {
     }
 
     /// Whether one step against residuals in plain `f64` would meet the goal.
-    fn plain_pass_meets(
+    fn plain_pass_suffices(
         &self,
         goal: Goal,
         moments: &Moments,
@@ -121,28 +116,28 @@ impl<T: Real> Solution<T> {
         regression: &Regression,
     ) -> bool {
         let Subject::Target(target) = subject else { return false };
-        let system = &self.system;
+        let equations = &self.equations;
         let norm = self.estimate.residuals[target].squares.abs().sqrt();
         let (of_products, of_residuals) =
-            plain_residual::errors(moments, regression, norm, system.intercept);
-        let variance = system.largest_inflation() * of_products.powi(2) + of_residuals.powi(2);
-        system.meets(goal, regression.slopes, regression.constant.hi, variance)
+            residual::plain::errors(moments, regression, norm, equations.intercept);
+        let variance = equations.largest_inflation() * of_products.powi(2) + of_residuals.powi(2);
+        equations.is_within(goal, regression.slopes, regression.constant.hi, variance)
             && 4.0 * of_residuals <= goal.squares * norm
     }
 
     /// Most dependencies are sums of dummies. Whole coefficients make their residuals exactly 0,
     /// and the zeros among them cost the pass nothing.
     fn snapped_dependency(&self, solution: usize, dependency: usize) -> Pending {
-        let system = &self.system;
+        let equations = &self.equations;
         let mut pending = self.pending(solution, Subject::Dependency(dependency));
-        let noise = system.squares_error(pending.column, &pending.slopes);
-        let variance = system.sweep.perturbation * noise;
+        let noise = equations.squares_error(pending.column, &pending.slopes);
+        let variance = equations.sweep.perturbation * noise;
         with_simd!(|_| {
-            for (slope, column) in pending.slopes.iter_mut().zip(&system.sweep.columns) {
+            for (slope, column) in pending.slopes.iter_mut().zip(&equations.sweep.columns) {
                 *slope = snapped(*slope, variance * column.inverse);
             }
             let constant = self.center[pending.column] - dot(&pending.slopes, &self.center);
-            pending.constant = snapped(constant, variance * system.origin_variance);
+            pending.constant = snapped(constant, variance * equations.origin_variance);
         });
         pending
     }
@@ -158,14 +153,14 @@ pub fn refine<T: Real>(
 ) -> Result<bool> {
     let mut pending = Vec::new();
     for (s, solution) in solutions.iter_mut().enumerate() {
-        let Solution { system, estimate, .. } = &*solution;
-        for target in 0..system.targets.len() {
-            if !estimate.meets(target, goal, system, moments) {
+        let Solution { equations, estimate, .. } = &*solution;
+        for target in 0..equations.targets.len() {
+            if !estimate.is_within(target, goal, equations, moments) {
                 pending.push(solution.pending(s, Subject::Target(target)));
             }
         }
-        for d in (0..solution.dependencies.len()).filter(|_| !T::WIDE) {
-            if !solution.system.is_constant(solution.dependencies[d].column) {
+        for d in (0..solution.dependencies.len()).filter(|_| !T::IS_DOUBLE_DOUBLE) {
+            if !solution.equations.is_constant(solution.dependencies[d].column) {
                 pending.push(solution.snapped_dependency(s, d));
             }
         }
@@ -174,7 +169,7 @@ pub fn refine<T: Real>(
         if pending.is_empty() {
             break;
         }
-        let centered = solutions[0].system.intercept;
+        let centered = solutions[0].equations.intercept;
         let regressions: Vec<Regression> = pending
             .iter()
             .map(|own| Regression {
@@ -184,16 +179,21 @@ pub fn refine<T: Real>(
             })
             .collect();
         let suits_plain_pass = |data: &Data, regressions: &[Regression]| {
-            !T::WIDE
+            !T::IS_DOUBLE_DOUBLE
                 && regressions.len() >= MANY_REGRESSIONS
                 && data.x.is_dense()
                 && pending.iter().zip(regressions).all(|(own, regression)| {
-                    solutions[own.solution].plain_pass_meets(goal, moments, own.subject, regression)
+                    solutions[own.solution].plain_pass_suffices(
+                        goal,
+                        moments,
+                        own.subject,
+                        regression,
+                    )
                 })
         };
         let measured = match source {
             Source::Rows(data) if round == 0 && suits_plain_pass(data, &regressions) => {
-                plain_residual::measure(data, moments, &regressions, centered)?
+                residual::plain::measure(data, moments, &regressions, centered)?
             }
             // The quick pass takes slopes with no low parts, as they are before the first step.
             Source::Rows(data) if round == 0 => {
@@ -205,24 +205,25 @@ pub fn refine<T: Real>(
         for (own, measured) in std::mem::take(&mut pending).into_iter().zip(measured) {
             let Pending { solution: s, subject, column, mut slopes, .. } = own;
             let solution = &mut solutions[s];
-            let (system, p) = (&solution.system, moments.features);
+            let equations = &solution.equations;
+            let p = moments.features;
             let place = if let Subject::Target(t) = subject { p + t } else { column };
             if centered {
                 solution.center[place] = measured.column_mean;
             }
-            let residual = step(system, moments, &mut slopes, column.min(p), measured);
+            let residual = step(equations, moments, &mut slopes, column.min(p), measured);
             let is_settled = match subject {
                 Subject::Target(t) => {
                     solution.estimate.slopes[t * p..][..p].copy_from_slice(&slopes);
                     solution.estimate.residuals[t] = residual;
                     solution.is_refined = true;
-                    solution.estimate.meets(t, goal, system, moments)
+                    solution.estimate.is_within(t, goal, equations, moments)
                 }
                 Subject::Dependency(d) => {
                     slopes.truncate(column);
                     let is_from_rows = matches!(source, Source::Rows(_));
-                    let noise = system.precise_noise(moments, &slopes, is_from_rows);
-                    let tolerance = noise + system.rounding_of(moments, &slopes);
+                    let noise = equations.precise_noise(moments, &slopes, is_from_rows);
+                    let tolerance = noise + equations.rounding_of(moments, &slopes);
                     if residual.squares - residual.squares_error > tolerance {
                         return Ok(false);
                     }

@@ -1,7 +1,7 @@
 //! The solution of one system of normal equations, on its way to being a [`Fit`].
 
+use super::equations::NormalEquations;
 use super::estimate::Estimate;
-use super::system::System;
 use crate::Result;
 use crate::fit::{
     Accuracy, Coefficients, Fit, Objective, Precision, Rank, Sample, Solver, Squares,
@@ -19,7 +19,7 @@ use crate::runtime::memory;
 use std::sync::Arc;
 
 pub struct Solution<T> {
-    pub system: System<T>,
+    pub equations: NormalEquations<T>,
     pub estimate: Estimate,
     pub dependencies: Vec<Dependency>,
     /// The means of the features and the system's targets, or zeros without an intercept.
@@ -30,47 +30,47 @@ pub struct Solution<T> {
 
 impl<T: Real> Solution<T> {
     pub fn new(moments: &Moments, objective: &Objective) -> Result<Self> {
-        let system = System::new(moments, objective)?;
+        let equations = NormalEquations::new(moments, objective)?;
         let slopes = memory::with_capacity(moments.features * objective.targets.len())?;
         let mut estimate = Estimate { slopes, ..Estimate::default() };
-        estimate.read(&system);
+        estimate.read(&equations);
         let mean = |j| if objective.intercept { moments.mean[j] } else { Dd::ZERO };
         Ok(Self {
             estimate,
-            dependencies: Dependency::all_in(&system.sweep)?,
-            center: system.columns().map(mean).collect(),
+            dependencies: Dependency::all_in(&equations.sweep)?,
+            center: equations.columns().map(mean).collect(),
             is_refined: false,
-            spans_constant: system.spans_constant(moments),
-            system,
+            spans_constant: equations.spans_constant(moments),
+            equations,
         })
     }
 
     /// Whether an `f64` elimination is near enough to refine, with `allowance` times the usual room.
     pub fn is_refinable(&self, rows: u64, allowance: f64) -> bool {
-        let system = &self.system;
-        let perturbation = system.sweep.perturbation / allowance;
-        if system.alpha > 0.0 {
+        let equations = &self.equations;
+        let perturbation = equations.sweep.perturbation / allowance;
+        if equations.alpha > 0.0 {
             // A penalty leaves no column dependent, unless it is lost in the rounding.
-            return perturbation <= RIDGE_FLOAT_PERTURBATION && !system.has_collinear;
+            return perturbation <= RIDGE_FLOAT_PERTURBATION && !equations.has_collinear;
         }
         // Without spare rows, columns are dependent by their number, and no pass can confirm which.
-        perturbation <= FLOAT_PERTURBATION && rows > system.sweep.size as u64
+        perturbation <= FLOAT_PERTURBATION && rows > equations.sweep.size as u64
     }
 
     fn slopes_of(&self, target: usize) -> &[Dd] {
-        let p = self.system.sweep.size;
+        let p = self.equations.sweep.size;
         &self.estimate.slopes[target * p..][..p]
     }
 
     pub fn squares(&self, target: usize, moments: &Moments) -> Squares {
-        let system = &self.system;
-        let column = moments.features + system.targets[target];
+        let equations = &self.equations;
+        let column = moments.features + equations.targets[target];
         let total = moments.squares(column, self.spans_constant);
         let slopes = self.slopes_of(target);
         let estimate = &self.estimate.residuals[target];
-        let mut rounding = system.rounding_squares(moments, target, slopes);
+        let mut rounding = equations.rounding_squares(moments, target, slopes);
         if estimate.squares_error > DERIVED_PROMISE * estimate.squares {
-            rounding = rounding.max(UNRESOLVED_SQUARES * system.term_squares(target, slopes));
+            rounding = rounding.max(UNRESOLVED_SQUARES * equations.term_squares(target, slopes));
         }
         let known = estimate.known_squares();
         let residual = if self.is_saturated(moments) { 0.0 } else { known.min(total) };
@@ -87,35 +87,36 @@ impl<T: Real> Solution<T> {
 
     /// Whether there are as many parameters as rows.
     pub fn is_saturated(&self, moments: &Moments) -> bool {
-        let parameters = self.system.sweep.rank + usize::from(self.system.intercept);
-        self.system.alpha == 0.0 && moments.rows <= parameters as u64
+        let parameters = self.equations.sweep.rank + usize::from(self.equations.intercept);
+        self.equations.alpha == 0.0 && moments.rows <= parameters as u64
     }
 
     /// `is_continued` says that the summary holds `f64` sums whose rows are gone.
     pub fn accuracy(&self, moments: &Moments, is_continued: bool) -> Accuracy {
-        let (system, p) = (&self.system, moments.features);
+        let equations = &self.equations;
+        let p = moments.features;
         let precision = Precision::of::<T>(self.is_refined);
         let mut accuracy = Accuracy {
             precision: if is_continued { Precision::Float } else { precision },
             error: 0.0,
             promised_error: if is_continued { CONTINUED_PROMISE } else { PROMISE },
-            variance_error: if system.alpha > 0.0 { 0.0 } else { system.sweep.perturbation },
+            variance_error: if equations.alpha > 0.0 { 0.0 } else { equations.sweep.perturbation },
         };
         for (target, residual) in self.estimate.residuals.iter().enumerate() {
             let slopes = self.slopes_of(target);
             let error_variance = residual.error_variance;
-            let mut error = system.relative_error(target, slopes, error_variance);
+            let mut error = equations.relative_error(target, slopes, error_variance);
             // The intercept is no part of the promise, so it only tips the balance beyond it.
-            if is_continued || system.inflation() * p as f64 > PROMISED_CONDITION.powi(2) {
+            if is_continued || equations.inflation() * p as f64 > PROMISED_CONDITION.powi(2) {
                 let intercept = (self.center[p + target] - dot(slopes, &self.center)).hi;
-                let own = system.intercept_error(slopes, intercept, error_variance);
+                let own = equations.intercept_error(slopes, intercept, error_variance);
                 error = error.max(if is_continued { own } else { own.min(NEAR_MISS) });
             }
             accuracy.error = accuracy.error.max(error);
-            let is_doubtful = residual.squares_error > DERIVED_PROMISE * residual.squares;
-            if is_doubtful && system.alpha == 0.0 && !self.is_saturated(moments) {
-                let rounding = system.rounding_squares(moments, target, slopes);
-                let own = residual.relative_error(rounding, system.term_squares(target, slopes));
+            let is_unresolved = residual.squares_error > DERIVED_PROMISE * residual.squares;
+            if is_unresolved && equations.alpha == 0.0 && !self.is_saturated(moments) {
+                let rounding = equations.rounding_squares(moments, target, slopes);
+                let own = residual.relative_error(rounding, equations.term_squares(target, slopes));
                 accuracy.variance_error = accuracy.variance_error.max(own);
             }
         }
@@ -124,14 +125,16 @@ impl<T: Real> Solution<T> {
 
     /// The rank, and the null space if there is one.
     pub fn rank(&mut self, moments: &Moments) -> Result<(Rank, Option<NullSpace>)> {
-        let (sweep, p) = (&self.system.sweep, moments.features);
+        let sweep = &self.equations.sweep;
+        let p = moments.features;
         if sweep.rank == p {
             return Ok((Rank::full(p, self.spans_constant), None));
         }
         let dependencies = std::mem::take(&mut self.dependencies);
         let null_space = NullSpace::new(sweep, dependencies, &moments.units.columns[..p])?;
         let mut identified: Vec<bool> = null_space.involved.iter().map(|&flag| !flag).collect();
-        let (variance, least) = (self.system.origin_variance, 1.0 / moments.weight.hi);
+        let variance = self.equations.origin_variance;
+        let least = 1.0 / moments.weight.hi;
         identified.push(!null_space.changes(sweep, &self.center, variance, least));
         Ok((
             Rank { independent: sweep.rank, identified, spans_constant: self.spans_constant },
@@ -151,36 +154,36 @@ impl<T: Real> Solution<T> {
         }
         let coefficients = Coefficients {
             features: moments.features,
-            has_intercept: self.system.intercept,
-            units: moments.units.select(self.system.columns()),
+            has_intercept: self.equations.intercept,
+            units: moments.units.select(self.equations.columns()),
             center: std::mem::take(&mut self.center),
             slopes,
         };
-        coefficients.check_range(|j| self.system.sweep.columns[j].size)?;
+        coefficients.check_range(|j| self.equations.sweep.columns[j].size)?;
         Ok(coefficients)
     }
 
     /// The fit of the system's targets. It has a covariance if those are all the targets.
     pub fn into_fit(mut self, moments: &Arc<Moments>, is_continued: bool) -> Result<Fit> {
         let mut accuracy = self.accuracy(moments, is_continued);
-        let norms_before = self.system.standardized_norms(&self.estimate.slopes);
-        let targets = self.system.targets.len();
+        let norms_before = self.equations.standardized_norms(&self.estimate.slopes);
+        let targets = self.equations.targets.len();
         let squares: Vec<Squares> = (0..targets).map(|t| self.squares(t, moments)).collect();
         let bread = (targets == moments.targets()).then(|| self.bread(&squares)).transpose()?;
         let (rank, null_space) = self.rank(moments)?;
         let coefficients = self.coefficients(moments, null_space.as_ref())?;
         if let Some(null_space) = null_space {
             // The least norm keeps the errors of the solution that it was reached from.
-            let norms = self.system.standardized_norms(&coefficients.slopes);
+            let norms = self.equations.standardized_norms(&coefficients.slopes);
             let shrinkage = norms_before.iter().zip(norms).map(|(before, after)| before / after);
-            let system = &self.system;
+            let equations = &self.equations;
             let dependency_error = |own: &Dependency| {
-                let variance = system.sweep.perturbation * own.noise / NOISE_MARGIN;
-                let size = system.sweep.columns[own.column].size;
-                if system.is_constant(own.column) {
+                let variance = equations.sweep.perturbation * own.noise / NOISE_MARGIN;
+                let size = equations.sweep.columns[own.column].size;
+                if equations.is_constant(own.column) {
                     0.0
                 } else {
-                    (system.inflation() * variance / size).sqrt()
+                    (equations.inflation() * variance / size).sqrt()
                 }
             };
             let of_dependencies =
@@ -200,13 +203,13 @@ impl<T: Real> Solution<T> {
     }
 
     fn bread(&self, squares: &[Squares]) -> Result<Arc<Bread>> {
-        let system = &self.system;
-        let inflation = system.inflation();
+        let equations = &self.equations;
+        let inflation = equations.inflation();
         let suits_float = inflation <= FLOAT_ROW_INFLATION
             && squares.iter().all(|sums| sums.residual >= FLOAT_ROW_RESIDUAL * sums.total());
         let row_error =
             if suits_float { 8.0 * f64::EPSILON * inflation.sqrt() } else { f64::INFINITY };
-        Bread::new(&system.sweep, &self.dependencies, system.origin_variance, row_error)
+        Bread::new(&equations.sweep, &self.dependencies, equations.origin_variance, row_error)
             .map(Arc::new)
     }
 }

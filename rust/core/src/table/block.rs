@@ -85,7 +85,8 @@ impl<'a> Block<'a> {
                     let row = rows.get(done);
                     let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
                     let run = if let Rows::Span { .. } = rows { rows.len() - done } else { 1 };
-                    let (start, run) = (row + piece.rows() - end, run.min(end - row));
+                    let start = row + piece.rows() - end;
+                    let run = run.min(end - row);
                     piece.load(Rows::Span { start, end: start + run }, &mut out[done..], pitch);
                     done += run;
                 }

@@ -33,6 +33,25 @@ impl Kind {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
+}
+
+/// The types that a matrix can be viewed as in place. It is sealed, so `KIND` is the type's own.
+pub trait Float: sealed::Sealed + faer::traits::RealField + bytemuck::Pod + From<u8> {
+    const KIND: Kind;
+}
+
+impl Float for f32 {
+    const KIND: Kind = Kind::F32;
+}
+
+impl Float for f64 {
+    const KIND: Kind = Kind::F64;
+}
+
 /// The bits of one value, of which every pattern is valid.
 trait Element: Copy {
     fn to_f64(self) -> f64;
@@ -116,7 +135,8 @@ impl<'a> Dense<'a> {
 
     /// A matrix stored row after row.
     pub fn from_rows(values: &'a [f64], columns: usize) -> Self {
-        let (shape, strides) = ([values.len() / columns, columns], [8 * columns as isize, 8]);
+        let shape = [values.len() / columns, columns];
+        let strides = [8 * columns as isize, 8];
         // SAFETY: the shape covers no more than the slice.
         unsafe { Self::from_raw(values.as_ptr().cast(), shape, strides, Kind::F64, false) }
     }
@@ -159,16 +179,15 @@ impl<'a> Dense<'a> {
     }
 
     /// The same matrix for faer, if it holds aligned values of the float type `F`.
-    pub fn as_faer<F: faer::traits::RealField + bytemuck::Pod>(
-        &self,
-    ) -> Option<faer::MatRef<'a, F>> {
+    pub fn as_faer<F: Float>(&self) -> Option<faer::MatRef<'a, F>> {
         let size = size_of::<F>() as isize;
-        let kind = if size == 8 { Kind::F64 } else { Kind::F32 };
         let [down, across] = self.strides;
         let aligned = (self.start as isize | down | across) % size == 0;
-        (self.kind == kind && aligned && !self.byte_swapped).then(|| {
-            let (start, rows, columns) = (self.start.cast(), self.rows, self.columns);
-            // SAFETY: the elements are readable for `'a`, aligned and of `F`'s size.
+        (self.kind == F::KIND && aligned && !self.byte_swapped).then(|| {
+            let start = self.start.cast();
+            let rows = self.rows;
+            let columns = self.columns;
+            // SAFETY: the elements are readable for `'a`, aligned, and of type `F` by its kind.
             unsafe {
                 faer::MatRef::from_raw_parts(start, rows, columns, down / size, across / size)
             }
@@ -218,7 +237,8 @@ impl<'a> Dense<'a> {
         if rows.is_empty() || self.columns == 0 {
             return;
         }
-        assert!(rows.end() <= self.rows && (self.columns - 1) * pitch + rows.len() <= out.len());
+        let needed = (self.columns - 1).saturating_mul(pitch).saturating_add(rows.len());
+        assert!(rows.end() <= self.rows && needed <= out.len());
         if self.byte_swapped {
             for j in 0..self.columns {
                 (0..rows.len()).for_each(|i| out[j * pitch + i] = self.get(rows.get(i), j));
@@ -235,7 +255,8 @@ impl<'a> Dense<'a> {
     /// The rows must be in bounds, `out` must hold them, and `E` must be the element type.
     #[inline(always)]
     unsafe fn load_as<S: Simd, E: Element>(&self, _: S, rows: Rows, out: *mut f64, pitch: usize) {
-        let (size, count) = (size_of::<E>() as isize, rows.len());
+        let size = size_of::<E>() as isize;
+        let count = rows.len();
         let [down, across] = self.strides;
         let mut done = 0;
         // SAFETY: every read is at a row of `rows` and a column of the matrix, and every write is
@@ -260,7 +281,8 @@ impl<'a> Dense<'a> {
                 }
             }
             for j in 0..self.columns {
-                let (column, out) = (self.start.offset(j as isize * across), out.add(j * pitch));
+                let column = self.start.offset(j as isize * across);
+                let out = out.add(j * pitch);
                 match rows {
                     Rows::Span { start, .. } if down == size => {
                         let source = column.cast::<E>().add(start);

@@ -21,7 +21,8 @@ fn number_keys<K: Hash + Eq>(
     codes: &mut [i32],
 ) -> Result<Vec<usize>> {
     const BATCH: usize = 4096;
-    let (mut seen, mut first_rows) = (FxHashMap::default(), Vec::new());
+    let mut seen = FxHashMap::default();
+    let mut first_rows = Vec::new();
     for (row, (key, code)) in keys.zip(codes).enumerate() {
         if row % BATCH == 0 {
             require!(seen.len() + BATCH < i32::MAX as usize, "there are too many distinct labels");

@@ -1,93 +1,30 @@
 //! Inputs, borrowed in whatever form they come and read a tile of rows at a time.
 
 mod block;
+mod data;
 mod dense;
 pub mod labels;
 pub(crate) mod levels;
 mod reader;
+mod rows;
 pub mod scan;
 mod sparse;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod transposed;
 
 pub use block::Block;
-pub use dense::{Dense, Kind};
+pub use data::Data;
+pub use dense::{Dense, Float, Kind};
 pub use reader::Reader;
+pub use rows::Rows;
 pub use sparse::{Indices, Sparse};
 pub use tile::{Lookahead, Tile};
 pub(crate) use transposed::Transposed;
 
 use crate::numeric::real::add_multiple;
-use crate::runtime::memory;
 use crate::{Result, require};
-
-/// A choice of rows.
-#[derive(Clone, Copy, Debug)]
-pub enum Rows<'a> {
-    Span { start: usize, end: usize },
-    List(&'a [usize]),
-}
-
-impl<'a> Rows<'a> {
-    pub fn first(count: usize) -> Self {
-        Self::Span { start: 0, end: count }
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Span { start, end } => end - start,
-            Self::List(rows) => rows.len(),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    #[inline(always)]
-    pub fn get(&self, at: usize) -> usize {
-        match self {
-            Self::Span { start, .. } => start + at,
-            Self::List(rows) => rows[at],
-        }
-    }
-
-    /// One past the last row of the table that this reaches.
-    fn end(&self) -> usize {
-        match self {
-            Self::Span { end, .. } => *end,
-            Self::List(rows) => {
-                with_simd!(|_| rows.iter().fold(0, |end, row| row.saturating_add(1).max(end)))
-            }
-        }
-    }
-
-    /// At most `count` of the rows, spread evenly but with no period that the data could share.
-    pub(crate) fn sample(&self, count: usize) -> impl Iterator<Item = usize> {
-        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
-        let count = count.min(self.len());
-        let step = self.len() / count.max(1);
-        (0..count).map(move |k| {
-            let fraction = u128::from((k as u32 + 1).wrapping_mul(GOLDEN_RATIO));
-            self.get(k * step + ((fraction * step as u128) >> 32) as usize)
-        })
-    }
-
-    /// Consecutive pieces of at most `size` rows.
-    pub fn chunks(
-        self,
-        size: usize,
-    ) -> impl ExactSizeIterator<Item = Rows<'a>> + DoubleEndedIterator + Send {
-        (0..self.len().div_ceil(size)).map(move |index| {
-            let (from, to) = (index * size, self.len().min((index + 1) * size));
-            match self {
-                Self::Span { start, .. } => Self::Span { start: start + from, end: start + to },
-                Self::List(rows) => Self::List(&rows[from..to]),
-            }
-        })
-    }
-}
 
 /// Blocks of columns side by side.
 #[derive(Clone, Debug)]
@@ -129,7 +66,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn set_fill(&mut self, fill: Vec<f64>) -> Result<()> {
-        let (given, columns) = (fill.len(), self.columns);
+        let given = fill.len();
+        let columns = self.columns;
         require!(given == columns, "there are {given} fill values for {columns} columns");
         self.fill = fill;
         Ok(())
@@ -237,74 +175,5 @@ impl<'a> Table<'a> {
                 }
             }
         });
-    }
-}
-
-/// Features, targets and weights of equal length, and the rows of them in use.
-#[derive(Clone, Copy)]
-pub struct Data<'a> {
-    pub x: &'a Table<'a>,
-    pub y: &'a Table<'a>,
-    /// Precision weights. A row of weight 0 is absent, whatever it holds.
-    pub weights: Option<&'a Table<'a>>,
-    pub rows: Rows<'a>,
-}
-
-impl<'a> Data<'a> {
-    pub fn new(x: &'a Table<'a>, y: &'a Table<'a>, weights: Option<&'a Table<'a>>) -> Result<Self> {
-        let n = x.rows;
-        require!(y.rows == n, "X has {n} rows, but y has {}", y.rows);
-        if let Some(weights) = weights {
-            require!(weights.rows == n, "X has {n} rows, but sample_weight has {}", weights.rows);
-            require!(weights.columns == 1, "sample_weight must be one-dimensional");
-        }
-        Ok(Self { x, y, weights, rows: Rows::first(n) })
-    }
-
-    /// The same data with only these rows in use.
-    pub fn select(&self, rows: Rows<'a>) -> Result<Self> {
-        let (end, n) = (rows.end(), self.x.rows);
-        require!(end <= n, "row {} was asked for, but X has {n} rows", end - 1);
-        Ok(Self { rows, ..*self })
-    }
-
-    /// The weight of each row in use.
-    pub(crate) fn all_weights(&self) -> Result<Vec<f64>> {
-        let mut weights = memory::collect(std::iter::repeat_n(1.0, self.rows.len()))?;
-        self.weights.iter().for_each(|given| given.load(self.rows, &mut weights, 0));
-        Ok(weights)
-    }
-
-    /// The rows in use whose weight is not 0, unless that is all of them.
-    pub(crate) fn present_rows(&self) -> Result<Option<Vec<usize>>> {
-        let weights = if self.weights.is_some() { self.all_weights()? } else { Vec::new() };
-        if !weights.contains(&0.0) {
-            return Ok(None);
-        }
-        let mut rows = memory::with_capacity(weights.len())?;
-        rows.extend((0..weights.len()).filter(|&i| weights[i] != 0.0).map(|i| self.rows.get(i)));
-        Ok(Some(rows))
-    }
-
-    pub fn features(&self) -> usize {
-        self.x.columns
-    }
-
-    pub fn targets(&self) -> usize {
-        self.y.columns
-    }
-
-    /// The relative rounding of the type of each column of `[X y]`.
-    pub(crate) fn rounding(&self) -> Vec<f64> {
-        let mut rounding = Vec::with_capacity(self.width());
-        for block in self.x.blocks.iter().chain(&self.y.blocks) {
-            rounding.resize(rounding.len() + block.shape().1, block.rounding());
-        }
-        rounding
-    }
-
-    /// The columns of `[X y]`.
-    pub fn width(&self) -> usize {
-        self.features() + self.targets()
     }
 }

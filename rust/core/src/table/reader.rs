@@ -46,10 +46,12 @@ impl<'a, T: Real> Reader<'a, T> {
     /// Loads rows in the reader's units. Absent rows and padding become 0. A negative weight
     /// leaves NaN in the last column.
     pub fn read(&mut self, rows: Rows) {
-        let (data, count) = (self.data, rows.len());
+        let data = self.data;
+        let count = rows.len();
         self.tile.set_rows(count);
         self.tile.upcoming = data.x.upcoming(rows).unwrap_or_default();
-        let (pitch, padded) = (self.tile.pitch(), self.tile.padded_rows());
+        let pitch = self.tile.pitch();
+        let padded = self.tile.padded_rows();
         let values = self.tile.values_mut();
         if padded > count {
             for column in values.chunks_exact_mut(pitch) {
@@ -85,7 +87,8 @@ impl<'a, T: Real> Reader<'a, T> {
 
     #[inline(always)]
     fn take_roots(&mut self) {
-        let (width, scale) = (self.data.width(), scaled(1.0, -self.units.weight));
+        let width = self.data.width();
+        let scale = scaled(1.0, -self.units.weight);
         let (hi, lo) = self.tile.parts_mut(width);
         let weights = &mut self.weights[..hi.len()];
         let mut present = 0;
@@ -94,7 +97,7 @@ impl<'a, T: Real> Reader<'a, T> {
             weights[i] *= scale;
             let root = Dd::from(weights[i]).sqrt();
             hi[i] = root.hi;
-            if T::WIDE {
+            if T::IS_DOUBLE_DOUBLE {
                 lo[i] = root.lo;
             }
         }
@@ -115,7 +118,8 @@ impl<'a, T: Real> Reader<'a, T> {
         }
         // Adding exponents and multiplying fractions needs one logarithm a tile, not one a row.
         const FRACTION: u64 = (1 << 52) - 1;
-        let (mut exponents, mut products) = ([0_i64; MAX_LANES], [1.0; MAX_LANES]);
+        let mut exponents = [0_i64; MAX_LANES];
+        let mut products = [1.0; MAX_LANES];
         with_simd!(|_| for weights in self.weights().chunks_exact(MAX_LANES) {
             for lane in 0..MAX_LANES {
                 let bits = if weights[lane] == 0.0 { 1.0 } else { weights[lane] }.to_bits();
@@ -191,7 +195,8 @@ impl Reader<'_, f64> {
         if is_shifted {
             self.center(shift);
         }
-        let (pitch, rows) = (self.tile.pitch(), self.tile.padded_rows());
+        let pitch = self.tile.pitch();
+        let rows = self.tile.padded_rows();
         let (columns, roots) = self.tile.values_mut().split_at_mut(width * pitch);
         let roots = &roots[..rows];
         nonzero.clear();
@@ -225,7 +230,8 @@ fn shift_and_sum<S: Simd, const WEIGHTED: bool>(
     shift: f64,
     roots: &[f64],
 ) -> f64 {
-    let (lanes, shift) = (Vector::<S>::LANES, Vector::splat(simd, shift));
+    let lanes = Vector::<S>::LANES;
+    let shift = Vector::splat(simd, shift);
     // The sums take turns, so that no addition waits for the one before it.
     let mut sums = [Vector::splat(simd, 0.0); 4];
     let roots = &roots[..column.len()];
@@ -246,18 +252,22 @@ fn shift_and_sum<S: Simd, const WEIGHTED: bool>(
 
 #[inline(always)]
 fn center<S: Simd, T: Real>(simd: S, tile: &mut Tile<T>, shift: &[f64]) {
-    let (pitch, rows, last) = (tile.pitch(), tile.padded_rows(), tile.columns() - 1);
+    let pitch = tile.pitch();
+    let rows = tile.padded_rows();
+    let last = tile.columns() - 1;
     let (columns, root) = tile.values_mut().split_at_mut(last * pitch);
-    let (root, low) = (root.as_ptr(), pitch / 2);
+    let root = root.as_ptr();
+    let low = pitch / 2;
     for (column, &shift) in columns.chunks_exact_mut(pitch).zip(shift) {
-        let (column, shift) = (column.as_mut_ptr(), Vector::splat(simd, -shift));
+        let column = column.as_mut_ptr();
+        let shift = Vector::splat(simd, -shift);
         let mut i = 0;
         while i < rows {
             // SAFETY: each part of a column holds the padded rows, which are whole vectors.
             unsafe {
-                let (value, hi) =
-                    (Vector::read(simd, column.add(i)), Vector::read(simd, root.add(i)));
-                if T::WIDE {
+                let value = Vector::read(simd, column.add(i));
+                let hi = Vector::read(simd, root.add(i));
+                if T::IS_DOUBLE_DOUBLE {
                     let root = Dd { hi, lo: Vector::read(simd, root.add(low + i)) };
                     let product = Dd::sum(value, shift).loose_mul(root);
                     product.hi.write(column.add(i));

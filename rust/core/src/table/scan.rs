@@ -17,7 +17,8 @@ pub(crate) fn each_tile(
     data: &Data,
     mut visit: impl FnMut(Rows, &Reader<f64>) -> Result<()>,
 ) -> Result<()> {
-    let (plain, height) = (Units::plain(data.width()), Reader::<f64>::streaming_rows(data));
+    let plain = Units::plain(data.width());
+    let height = Reader::<f64>::streaming_rows(data);
     let mut reader = Reader::new(data, &plain, height)?;
     data.rows.chunks(height).try_for_each(|rows| {
         reader.read(rows);
@@ -68,7 +69,8 @@ pub fn units(data: &Data) -> Result<Units> {
 pub(crate) fn rounding(data: &Data) -> Result<Vec<f64>> {
     let mut rounding = data.rounding();
     let mut whole: Vec<usize> = (0..rounding.len()).filter(|&j| rounding[j] > 0.0).collect();
-    let (plain, height) = (Units::plain(data.width()), Reader::<f64>::streaming_rows(data));
+    let plain = Units::plain(data.width());
+    let height = Reader::<f64>::streaming_rows(data);
     let mut reader = Reader::<f64>::new(data, &plain, height)?;
     for rows in data.rows.chunks(height) {
         if whole.is_empty() {
@@ -76,7 +78,8 @@ pub(crate) fn rounding(data: &Data) -> Result<Vec<f64>> {
         }
         reader.read(rows);
         whole.retain(|&j| {
-            let (values, limit) = (reader.tile.column(j), 2.0 / rounding[j]);
+            let values = reader.tile.column(j);
+            let limit = 2.0 / rounding[j];
             let is_whole = |value: f64| (value == value.trunc()) & (value.abs() <= limit);
             with_simd!(|_| values.iter().fold(true, |all, &value| all & is_whole(value)))
         });
@@ -137,7 +140,8 @@ pub fn observed_means(table: &Table, weights: Option<&Table>) -> Result<Vec<f64>
         let exponent = Units::exponent_for(largest(reader.weights()));
         let weights: Vec<f64> = reader.weights().iter().map(|&w| scaled(w, -exponent)).collect();
         for (j, (mean, total)) in means.iter_mut().enumerate() {
-            let (mut sums, mut shares) = ([Dd::from(0.0); 8], [Dd::from(0.0); 8]);
+            let mut sums = [Dd::from(0.0); 8];
+            let mut shares = [Dd::from(0.0); 8];
             let blocks = reader.tile.column(j).chunks_exact(8).zip(weights.chunks_exact(8));
             with_simd!(|_| for (values, weights) in blocks {
                 for i in 0..8 {

@@ -6,15 +6,15 @@ use std::ops::Range;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Indices<'a> {
-    Narrow(&'a [i32]),
-    Wide(&'a [i64]),
+    Short(&'a [i32]),
+    Long(&'a [i64]),
 }
 
 impl Indices<'_> {
     fn len(&self) -> usize {
         match self {
-            Self::Narrow(values) => values.len(),
-            Self::Wide(values) => values.len(),
+            Self::Short(values) => values.len(),
+            Self::Long(values) => values.len(),
         }
     }
 
@@ -22,15 +22,16 @@ impl Indices<'_> {
     #[inline(always)]
     fn get(&self, at: usize) -> usize {
         match self {
-            Self::Narrow(values) => values[at] as usize,
-            Self::Wide(values) => values[at] as usize,
+            Self::Short(values) => values[at] as usize,
+            Self::Long(values) => values[at] as usize,
         }
     }
 }
 
 #[inline(always)]
 fn descents_and_largest<I: Copy + Into<i64>>(columns: &[I]) -> (usize, u64) {
-    let (mut descents, mut largest) = (0, columns.first().map_or(0, |&first| first.into() as u64));
+    let mut descents = 0;
+    let mut largest = columns.first().map_or(0, |&first| first.into() as u64);
     for (&before, &column) in columns.iter().zip(&columns[columns.len().min(1)..]) {
         descents += usize::from(column.into() <= before.into());
         largest = largest.max(column.into() as u64);
@@ -68,7 +69,8 @@ impl<'a> Sparse<'a> {
             columns,
             rounding: source.kind().rounding(),
         };
-        let (mut end, mut restarts) = (0, 0);
+        let mut end = 0;
+        let mut restarts = 0;
         for row in 0..matrix.rows() {
             let span = matrix.span(row);
             let sound =
@@ -80,8 +82,8 @@ impl<'a> Sparse<'a> {
         }
         // Columns may fail to increase only where a row starts.
         let (descents, largest) = with_simd!(|_| match indices {
-            Indices::Narrow(columns) => descents_and_largest(&columns[..end]),
-            Indices::Wide(columns) => descents_and_largest(&columns[..end]),
+            Indices::Short(columns) => descents_and_largest(&columns[..end]),
+            Indices::Long(columns) => descents_and_largest(&columns[..end]),
         });
         require!(
             descents == restarts && (end == 0 || largest < columns as u64),
@@ -108,7 +110,8 @@ impl<'a> Sparse<'a> {
     /// indices since they were checked, so they are held within range.
     #[inline(always)]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        let (span, last) = (self.span(row), self.columns.saturating_sub(1));
+        let span = self.span(row);
+        let last = self.columns.saturating_sub(1);
         (span.start..span.end.min(self.entries))
             .map(move |at| (self.indices.get(at).min(last), self.values[at]))
     }

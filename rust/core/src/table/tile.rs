@@ -116,14 +116,15 @@ impl<T: Real> Tile<T> {
 
     #[inline(always)]
     pub fn column_mut(&mut self, j: usize) -> &mut [f64] {
-        let (at, rows) = (self.start + j * self.pitch(), self.padded_rows());
+        let at = self.start + j * self.pitch();
+        let rows = self.padded_rows();
         &mut self.storage[at..][..rows]
     }
 
     #[inline(always)]
     pub fn get(&self, row: usize, column: usize) -> T {
         let at = self.start + column * self.pitch() + row;
-        let lo = if T::WIDE { self.storage[at + self.stride] } else { 0.0 };
+        let lo = if T::IS_DOUBLE_DOUBLE { self.storage[at + self.stride] } else { 0.0 };
         T::from_dd(Dd { hi: self.storage[at], lo })
     }
 
@@ -133,7 +134,7 @@ impl<T: Real> Tile<T> {
         self.values().chunks_exact(self.pitch()).map(move |column| {
             T::from_dd(Dd {
                 hi: column[row],
-                lo: if T::WIDE { column[self.stride + row] } else { 0.0 },
+                lo: if T::IS_DOUBLE_DOUBLE { column[self.stride + row] } else { 0.0 },
             })
         })
     }
@@ -142,7 +143,7 @@ impl<T: Real> Tile<T> {
     pub fn set(&mut self, row: usize, column: usize, value: T) {
         let at = self.start + column * self.pitch() + row;
         self.storage[at] = value.to_f64();
-        if T::WIDE {
+        if T::IS_DOUBLE_DOUBLE {
             self.storage[at + self.stride] = value.to_dd().lo;
         }
     }
@@ -151,13 +152,18 @@ impl<T: Real> Tile<T> {
     #[inline(always)]
     pub fn parts(&self, j: usize) -> (&[f64], &[f64]) {
         let (hi, lo) = self.values()[j * self.pitch()..][..self.pitch()].split_at(self.stride);
-        (&hi[..self.padded_rows()], if T::WIDE { &lo[..self.padded_rows()] } else { lo })
+        (
+            &hi[..self.padded_rows()],
+            if T::IS_DOUBLE_DOUBLE { &lo[..self.padded_rows()] } else { lo },
+        )
     }
 
     #[inline(always)]
     pub fn parts_mut(&mut self, j: usize) -> (&mut [f64], &mut [f64]) {
-        let (pitch, stride, rows) = (self.pitch(), self.stride, self.padded_rows());
+        let pitch = self.pitch();
+        let stride = self.stride;
+        let rows = self.padded_rows();
         let (hi, lo) = self.values_mut()[j * pitch..][..pitch].split_at_mut(stride);
-        (&mut hi[..rows], if T::WIDE { &mut lo[..rows] } else { lo })
+        (&mut hi[..rows], if T::IS_DOUBLE_DOUBLE { &mut lo[..rows] } else { lo })
     }
 }

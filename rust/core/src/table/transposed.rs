@@ -23,7 +23,8 @@ pub(crate) enum Transposed<'a> {
 
 impl<'a> Transposed<'a> {
     pub fn new(data: &Data<'a>) -> Result<Self> {
-        let (x, rows) = (data.x, data.rows);
+        let x = data.x;
+        let rows = data.rows;
         match (x.blocks.as_slice(), rows) {
             ([Block::Dense(dense)], Rows::Span { start: 0, end })
                 if end == x.rows && x.fill.is_empty() =>
@@ -90,7 +91,8 @@ impl<'a> Transposed<'a> {
                 Ok(table)
             }
             Self::Sparse { values, indices, starts, columns } => {
-                let (indices, starts) = (Indices::Wide(indices), Indices::Wide(starts));
+                let indices = Indices::Long(indices);
+                let starts = Indices::Long(starts);
                 let matrix =
                     Sparse::new(values, Dense::from_rows(values, 1), indices, starts, *columns)?;
                 let mut table = Table::new(matrix.rows());

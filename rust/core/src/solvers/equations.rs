@@ -1,43 +1,25 @@
 //! The normal equations of a summary, eliminated, and how far their solution can be trusted.
 //!
-//! Let entry `(i, j)` of the cross-products be off by about `√(nᵢnⱼ)`. The residual sum of squares
-//! is then off by `ρ = Σ nⱼβⱼ² + n_y`. With `δ` the sweep's perturbation, any combination `vᵀβ` is
-//! off by `√(vᵀA⁻¹v · δ · ρ)`, which covers each coefficient and the intercept. That has the form of
-//! a standard error, so `δ · ρ` is called the error variance.
+//! Each column has a noise `nⱼ`: entry `(i, j)` of the cross-products is off by about `√(nᵢnⱼ)`.
+//! Three measures follow from it.
+//!
+//! - The *squares error* is that of the residual sum of squares: `Σ nⱼβⱼ² + n_y`.
+//! - The *perturbation* is the relative error of the inverse `A⁻¹`, in its worst direction.
+//! - The *error variance* is their product. Rounding moves any combination `vᵀβ` by about
+//!   `√(vᵀA⁻¹v · error variance)`, as residuals of that variance would. This covers each slope and
+//!   the intercept.
 
 use crate::Result;
 use crate::fit::Objective;
 use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::{Moments, roundoff};
-use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, dot, scaled};
+use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, scaled};
 use crate::numeric::thresholds::{
-    CANCELLED_SHARE, CONTINUED_PROMISE, MOST_ROUNDING_SHARE, NOISE_MARGIN, PERFECT_SHARE, PROMISE,
+    BEYOND_CHANCE, Goal, INPUT_ROUNDINGS, MOST_ROUNDING_SHARE, NOISE_MARGIN, WEAK_SIGNAL_SHARE,
 };
 
-/// The errors that a solution may have.
-#[derive(Clone, Copy)]
-pub struct Goal {
-    pub relative: f64,
-    /// Coefficients below this share of the whole standardised vector are judged as if that large.
-    pub floor: f64,
-    /// The same for the intercept.
-    pub intercept_floor: f64,
-    /// The relative error of the residual sum of squares.
-    pub squares: f64,
-}
-
-impl Goal {
-    /// The promise, with a margin.
-    pub const VECTOR: Self =
-        Self { relative: PROMISE / 2.0, floor: 0.1, intercept_floor: 1.0, squares: 1e-9 };
-    /// The promise for a stream that continues a fit.
-    pub const CONTINUED: Self = Self { relative: CONTINUED_PROMISE / 2.0, ..Self::VECTOR };
-    /// As many digits in each coefficient on its own.
-    pub const EACH: Self =
-        Self { relative: PROMISE / 2.0, floor: 1e-9, intercept_floor: 1e-9, squares: 1e-11 };
-}
-
-pub struct System<T> {
+/// The equations `(XᵀX + αI)·β = Xᵀy` of some targets, eliminated.
+pub struct NormalEquations<T> {
     pub sweep: Sweep<T>,
     pub intercept: bool,
     pub alpha: f64,
@@ -62,7 +44,7 @@ pub fn least_exponent(alpha: f64, weight_exponent: i32) -> i32 {
     if alpha > 0.0 { (libm::ilogb(alpha) - weight_exponent - 300) / 2 } else { i32::MIN }
 }
 
-impl<T: Real> System<T> {
+impl<T: Real> NormalEquations<T> {
     /// Room for [`Self::solve`], which can then run many times without allocating.
     pub fn with_room(features: usize, objective: &Objective) -> Result<Self> {
         Ok(Self {
@@ -78,9 +60,9 @@ impl<T: Real> System<T> {
     }
 
     pub fn new<U: Real>(moments: &Moments<U>, objective: &Objective) -> Result<Self> {
-        let mut system = Self::with_room(moments.features, objective)?;
-        system.solve(moments)?;
-        Ok(system)
+        let mut equations = Self::with_room(moments.features, objective)?;
+        equations.solve(moments)?;
+        Ok(equations)
     }
 
     /// The summary's column behind each of the system's.
@@ -101,7 +83,7 @@ impl<T: Real> System<T> {
             self.sweep.run(if self.alpha > 0.0 { p } else { freedom })?;
             // In `f64` so small a remainder has no digits to judge: see `dependencies_stand`.
             let count = needed.len();
-            for skipped in self.sweep.skipped.iter().filter(|_| T::WIDE) {
+            for skipped in self.sweep.skipped.iter().filter(|_| T::IS_DOUBLE_DOUBLE) {
                 // Once the rank is all that the rows allow, leaving a column out only bends the
                 // null space.
                 let is_needed = self.sweep.rank == freedom
@@ -134,7 +116,8 @@ impl<T: Real> System<T> {
 
     #[inline(always)]
     fn load<U: Real>(&mut self, moments: &Moments<U>) {
-        let (p, width) = (self.sweep.size, self.sweep.width);
+        let p = self.sweep.size;
+        let width = self.sweep.width;
         self.roundoff = roundoff::<T, U>(p, moments.depth);
         let mut mean = PerColumn::new();
         if !self.intercept {
@@ -179,83 +162,30 @@ impl<T: Real> System<T> {
         }
     }
 
-    /// Whether there is an intercept, or the features add up to a constant and so stand for one.
-    pub fn spans_constant<U: Real>(&self, moments: &Moments<U>) -> bool {
-        if self.intercept || self.alpha > 0.0 {
-            return self.intercept;
-        }
-        let p = self.sweep.size;
-        let mut factors: PerColumn<T> =
-            moments.mean[..p].iter().map(|&mean| T::from_dd(mean * moments.weight)).collect();
-        self.sweep.solve(&mut factors);
-        let factors: PerColumn<Dd> = factors.iter().map(|factor| factor.to_dd()).collect();
-        if dot(&factors, &moments.mean).hi < 1.0 - MOST_ROUNDING_SHARE {
-            return false;
-        }
-        // The regression of ones on the features is a constant if it has no spread of its own.
-        let mut squares = Dd::ZERO;
-        let (mut size, mut input_error) = (0.0, 0.0);
-        let mut noise = self.sweep.perturbation * self.slope_noise(&factors);
-        with_simd!(|_| for (i, &factor) in factors.iter().enumerate() {
-            let mut sum = factor * moments.product(i, i, true);
-            for j in i + 1..p {
-                sum = sum.add_product(factors[j].scaled(1), moments.product(i, j, true));
-            }
-            squares = squares.add_product(factor, sum);
-            size += factor.hi * moments.squares(i, true) * factor.hi;
-            noise += factor.hi * (moments.noise[i] + moments.mean_noise(i)) * factor.hi;
-            input_error += factor.hi.abs() * moments.input_error(i);
-        });
-        noise += roundoff::<Dd, U>(p, moments.depth) * size;
-        squares.hi
-            <= NOISE_MARGIN * noise + (MOST_ROUNDING_SHARE * size).min(input_error * input_error)
-    }
-
-    /// The most that would be left of a target that was computed from the features, in its own type.
-    pub fn rounding_squares<U: Real>(
+    /// Whether one more column, which takes `gain` from a target's residual `squares`, is needed.
+    pub(super) fn is_beyond_chance<U: Real>(
         &self,
         moments: &Moments<U>,
         target: usize,
-        slopes: &[Dd],
-    ) -> f64 {
+        squares: f64,
+        gain: f64,
+    ) -> bool {
+        // A target that was computed from the columns holds their rounding, which is no signal.
         let column = moments.features + self.targets[target];
-        let squares = |centered: bool| {
-            let term =
-                |(j, slope): (usize, &Dd)| slope.hi.abs() * moments.squares(j, centered).sqrt();
-            let size = moments.raw_squares(column).sqrt()
-                + slopes.iter().enumerate().map(term).sum::<f64>();
-            (moments.rounding[column] * size).powi(2)
-        };
-        // Offsets that cancel leave their rounding too, but the target need not have met them.
-        let total = self.sweep.columns[moments.features + target].size;
-        squares(true).min(PERFECT_SHARE * total).max(squares(false).min(CANCELLED_SHARE * total))
+        let coarsest = moments.rounding.iter().fold(f64::EPSILON, |most, &own| most.max(own));
+        let rounding = coarsest.powi(2) * moments.squares(column, true)
+            + f64::EPSILON.powi(2) * moments.raw_squares(column);
+        let parameters = self.sweep.rank + usize::from(self.intercept) + 1;
+        let freedom = moments.rows.saturating_sub(parameters as u64) as f64;
+        gain > INPUT_ROUNDINGS * INPUT_ROUNDINGS * rounding
+            && gain > squares * -(-BEYOND_CHANCE / freedom).exp_m1()
+            && freedom > 0.0
     }
 
     /// Whether a feature is dependent with no help from the others.
     #[inline(always)]
     pub fn is_constant(&self, j: usize) -> bool {
         self.sweep.columns[j].size <= self.sweep.columns[j].tolerance
-    }
-
-    /// The most that double-double arithmetic could leave of the next feature after this regression
-    /// on those before it. Rows show through the noise of the summary's own sums.
-    pub fn precise_noise(&self, moments: &Moments, regression: &[Dd], from_rows: bool) -> f64 {
-        let roundoff = roundoff::<Dd, Dd>(self.sweep.size, moments.depth);
-        let noise = |j: usize| {
-            roundoff * self.sweep.columns[j].size
-                + moments.mean_noise(j)
-                + if from_rows { 0.0 } else { moments.noise[j] }
-        };
-        let terms = regression.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi);
-        NOISE_MARGIN * (noise(regression.len()) + terms.sum::<f64>())
-    }
-
-    /// The most that the inputs' rounding could leave of the next feature after this regression.
-    pub fn rounding_of(&self, moments: &Moments, regression: &[Dd]) -> f64 {
-        let terms = regression.iter().enumerate().filter(|(_, slope)| slope.hi != 0.0);
-        let terms = terms.map(|(j, slope)| slope.hi.abs() * moments.input_error(j));
-        let error = moments.input_error(regression.len()) + terms.sum::<f64>();
-        self.sweep.columns[regression.len()].most_input_squares.min(error * error)
     }
 
     #[inline(always)]
@@ -280,7 +210,7 @@ impl<T: Real> System<T> {
         (0..self.sweep.size).map(move |j| self.sweep.get(j, self.sweep.size + target).to_dd())
     }
 
-    /// `Σ nⱼβⱼ²`: the features' part of `ρ`.
+    /// The features' part of the squares error.
     #[inline(always)]
     pub fn slope_noise(&self, slopes: &[Dd]) -> f64 {
         slopes
@@ -290,7 +220,7 @@ impl<T: Real> System<T> {
             .sum()
     }
 
-    /// `ρ` for a regression of one of the system's columns, straight from the sweep.
+    /// The squares error of a regression of one of the system's columns, straight from the sweep.
     #[inline(always)]
     pub fn squares_error(&self, column: usize, slopes: &[Dd]) -> f64 {
         self.slope_noise(slopes) + self.sweep.columns[column].noise
@@ -321,8 +251,9 @@ impl<T: Real> System<T> {
     /// judged against a thousandth of the target's spread.
     #[inline(always)]
     pub fn relative_error(&self, target: usize, slopes: &[Dd], error_variance: f64) -> f64 {
-        let size =
-            self.norm_squared(slopes).max(1e-6 * self.sweep.columns[self.sweep.size + target].size);
+        let size = self
+            .norm_squared(slopes)
+            .max(WEAK_SIGNAL_SHARE * self.sweep.columns[self.sweep.size + target].size);
         if error_variance == 0.0 { 0.0 } else { (self.inflation() * error_variance / size).sqrt() }
     }
 
@@ -334,17 +265,23 @@ impl<T: Real> System<T> {
 
     /// Whether slopes and intercept meet the goal.
     #[inline(always)]
-    pub fn meets(&self, goal: Goal, slopes: &[Dd], intercept: f64, error_variance: f64) -> bool {
+    pub fn is_within(
+        &self,
+        goal: Goal,
+        slopes: &[Dd],
+        intercept: f64,
+        error_variance: f64,
+    ) -> bool {
         let error_variance = error_variance / (goal.relative * goal.relative);
         let norm = self.norm_squared(slopes);
         let floor = goal.floor * goal.floor * norm;
-        let mut meets = self.inflation() * error_variance <= norm;
+        let mut is_within = self.inflation() * error_variance <= norm;
         for (slope, column) in slopes.iter().zip(self.features()) {
-            meets &= column.inverse * column.size * error_variance
+            is_within &= column.inverse * column.size * error_variance
                 <= (slope.hi * column.size * slope.hi).max(floor);
         }
         let least_intercept = goal.intercept_floor * goal.intercept_floor * norm / self.weight;
-        meets
+        is_within
             && self.origin_variance * error_variance <= (intercept * intercept).max(least_intercept)
     }
 }

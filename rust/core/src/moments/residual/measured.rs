@@ -5,46 +5,23 @@
 //! centred exactly first, which takes three or four times as long and gives all 32 digits.
 //! Categories and sparse entries are looked up, and never made dense.
 
-use super::accumulate::task_rows;
-use super::{Anchor, Moments, roundoff};
+use super::{Regression, Residuals};
 use crate::Result;
 use crate::linalg::compensated::{self, LaneSums, Term};
 use crate::linalg::gram::lanes;
-use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
+use crate::moments::Moments;
+use crate::moments::accumulate::task_rows;
+use crate::numeric::real::{Dd, Real, dot, scaled};
 use crate::numeric::simd::lane_dot;
+use crate::numeric::thresholds::COMPENSATED_ROUNDOFF;
 use crate::runtime::{memory, threads};
 use crate::table::levels::Category;
 use crate::table::{Data, Reader, Rows, Sparse, Table, Tile};
 
-/// The error of a compensated sum over n rows is below this times √n times its offset.
-const COMPENSATED_ROUNDOFF: f64 = 1e-28;
 /// The relative error of a double-double sum over the rows.
 const PRECISE_ROUNDOFF: f64 = 8.0 * Dd::ROUNDOFF;
 /// An offset is this many times the bound on its sum, so that the sum stays near it.
 const OFFSET_MARGIN: f64 = 4.0;
-
-/// A column of `[X y]` as `constant + X·slopes`, but for residuals. At `f64` precision the slopes
-/// must have no low parts.
-#[derive(Clone, Copy)]
-pub struct Regression<'a> {
-    pub column: usize,
-    pub slopes: &'a [Dd],
-    pub constant: Dd,
-}
-
-/// What is known of a regression's residuals `r`, about their mean or else about 0.
-pub struct Residuals {
-    /// `Xᵀr`.
-    pub with_features: Vec<Dd>,
-    pub squares: Dd,
-    /// The mean of the column, as these residuals and the summary's other means imply it.
-    pub column_mean: Dd,
-    /// The error of each entry of `Xᵀr`, relative to its feature's norm.
-    pub product_error: f64,
-    /// The norm of the error of `r` itself.
-    pub residual_error: f64,
-    pub squares_error: f64,
-}
 
 /// The columns of X that are looked up for each row, and not read into tiles.
 enum Scattered<'a> {
@@ -137,7 +114,8 @@ impl<'a> Pass<'a> {
     }
 
     fn add_rows<T: Real>(&self, part: &mut Part<T>, rows: Rows, height: usize) -> Result<()> {
-        let (features, count) = (self.moments.features, self.product_columns.len());
+        let features = self.moments.features;
+        let count = self.product_columns.len();
         part.sums.fill(Dd::ZERO);
         part.lane_sums.clear();
         let offsets = (0..self.regressions.len() * count).map(|at| self.product_offset(at));
@@ -170,13 +148,14 @@ impl<'a> Pass<'a> {
             });
             reader.forget_roots();
         }
-        if T::WIDE {
+        if T::IS_DOUBLE_DOUBLE {
             reader.center(&self.shift);
         }
         let mut lookahead = reader.tile.upcoming;
         for (terms, first) in self.terms.iter().zip((0..).step_by(2)) {
-            let (tile, scales, out) =
-                (&reader.tile, &*part.row_scales, (&mut part.residuals, first));
+            let tile = &reader.tile;
+            let scales = &*part.row_scales;
+            let out = (&mut part.residuals, first);
             match terms {
                 Terms::One(terms) => {
                     let offsets = [self.offsets[first]];
@@ -224,7 +203,7 @@ impl<'a> Pass<'a> {
             Dd { hi: high[i], lo: low[i] } = Dd::sum(sum.hi, sum.lo);
         };
         // Centring in double-double has put the low parts back already.
-        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::WIDE) {
+        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::IS_DOUBLE_DOUBLE) {
             let factor = regression.factor(self.places[*j]).hi;
             parts.iter().enumerate().for_each(|(i, &part)| add(i, Dd::product(factor, part)));
         }
@@ -268,7 +247,7 @@ impl<'a> Pass<'a> {
         high[rows..].fill(0.0);
         low[rows..].fill(0.0);
         let squares = with_simd!(|simd| {
-            if T::WIDE {
+            if T::IS_DOUBLE_DOUBLE {
                 let mut squares = [Dd::ZERO; 4];
                 for i in 0..high.len() {
                     let residual = Dd { hi: high[i], lo: low[i] };
@@ -302,9 +281,10 @@ impl<'a> Pass<'a> {
         let features = self.moments.features;
         let sums = &mut part.sums[r * (features + 2)..][..features];
         let (high, low) = part.residuals.parts(r);
-        let weighted = |i: usize| Dd { hi: high[i], lo: if T::WIDE { low[i] } else { 0.0 } };
+        let weighted =
+            |i: usize| Dd { hi: high[i], lo: if T::IS_DOUBLE_DOUBLE { low[i] } else { 0.0 } };
         let nonzero = || (0..rows.len()).filter(|&i| high[i] != 0.0);
-        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::WIDE) {
+        for (j, parts) in part.reader.low_parts().iter().filter(|_| !T::IS_DOUBLE_DOUBLE) {
             if let Some(sum) = sums.get_mut(self.places[*j]) {
                 nonzero().for_each(|i| *sum = *sum + Dd::product(high[i], parts[i]));
             }
@@ -335,8 +315,9 @@ impl<'a> Pass<'a> {
 
     /// For each regression, the sums of [`Part::sums`] over all the rows.
     fn run<T: Real>(&self) -> Result<Vec<Dd>> {
-        let (rows, width, count) =
-            (self.tiled.rows.len(), self.tiled.width(), self.regressions.len());
+        let rows = self.tiled.rows.len();
+        let width = self.tiled.width();
+        let count = self.regressions.len();
         // A tile that serves few regressions stays in the first-level cache. A taller one spreads
         // the cost of fetching the sums of many.
         let height = if count > 4 { 128 } else { (2560 / (width + 1)).next_multiple_of(32) };
@@ -386,8 +367,10 @@ pub fn measure<T: Real>(
     regressions: &[Regression],
     centered: bool,
 ) -> Result<Vec<Residuals>> {
-    let (p, width) = (moments.features, moments.width);
-    let (separated, no_columns) = (data.x.separated(&moments.units), Table::new(data.x.rows()));
+    let p = moments.features;
+    let width = moments.width;
+    let separated = data.x.separated(&moments.units);
+    let no_columns = Table::new(data.x.rows());
     let (scattered, x, mut places) = match (&separated, data.x.as_sparse()) {
         (Some(parts), _) => {
             (Scattered::Categories(&parts.categories), &parts.others, parts.places.clone())
@@ -397,7 +380,7 @@ pub fn measure<T: Real>(
     };
     places.extend(p..width);
     let mut shift = vec![0.0; width];
-    if T::WIDE && centered {
+    if T::IS_DOUBLE_DOUBLE && centered {
         places.iter().for_each(|&j| shift[j] = moments.mean[j].hi);
     }
     // The norms of the columns about their means, and as the pass reads them.
@@ -417,7 +400,7 @@ pub fn measure<T: Real>(
         let bias = moments.mean[regression.column] - fitted_mean;
         regression.bound(&spreads) + root_weight * bias.hi.abs()
     };
-    let margin = if T::WIDE { 0.0 } else { OFFSET_MARGIN };
+    let margin = if T::IS_DOUBLE_DOUBLE { 0.0 } else { OFFSET_MARGIN };
     let offset_of = |regression: &Regression| {
         let bound = regression.bound(&magnitudes) + root_weight * regression.constant.hi.abs();
         margin * bound.max(f64::MIN_POSITIVE)
@@ -448,13 +431,14 @@ pub fn measure<T: Real>(
     let magnification = (0..p)
         .filter(|&j| centered && spreads[j] > 0.0)
         .fold(1.0_f64, |most, j| most.max(magnitudes[j] / spreads[j]));
-    let roundoff = if T::WIDE {
+    let roundoff = if T::IS_DOUBLE_DOUBLE {
         PRECISE_ROUNDOFF
     } else {
         COMPENSATED_ROUNDOFF * (moments.rows as f64).sqrt()
     };
     let residuals_of = |(r, sums): (usize, &[Dd])| {
-        let (sum, raw_squares) = (sums[p], sums[p + 1]);
+        let sum = sums[p];
+        let raw_squares = sums[p + 1];
         let mut with_features = sums[..p].to_vec();
         let mean = sum / moments.weight;
         if centered {
@@ -469,49 +453,13 @@ pub fn measure<T: Real>(
             with_features,
             squares: if centered { raw_squares - mean * sum } else { raw_squares },
             column_mean: fitted_means[r] + mean,
-            product_error: roundoff * magnification * if T::WIDE { norm } else { pass.norms[r] },
+            product_error: roundoff
+                * magnification
+                * if T::IS_DOUBLE_DOUBLE { norm } else { pass.norms[r] },
             residual_error,
             squares_error: residual_error * (2.0 * norm + residual_error)
                 + 8.0 * T::ROUNDOFF * norm * norm,
         }
     };
     Ok(sums.chunks_exact(p + 2).enumerate().map(residuals_of).collect())
-}
-
-/// As [`measure`], from the summary alone, and so no better than its own sums.
-pub fn infer(
-    moments: &Moments,
-    regressions: &[Regression],
-    centered: bool,
-) -> Result<Vec<Residuals>> {
-    let infer_one = |regression| threads::check().map(|()| inferred(moments, regression, centered));
-    regressions.iter().map(infer_one).collect()
-}
-
-fn inferred(moments: &Moments, regression: &Regression, centered: bool) -> Residuals {
-    let Regression { column, slopes, .. } = *regression;
-    let Anchor { mean, mut with_features, mut squares, mut squares_error, .. } =
-        moments.residuals_at(column, slopes);
-    let roundoff = roundoff::<Dd, Dd>(moments.features, moments.depth);
-    let relative_noise = (0..moments.features)
-        .filter(|&j| moments.noise[j] > 0.0)
-        .fold(roundoff, |most, j| most.max(moments.noise[j] / moments.squares(j, true)));
-    let terms = slopes.iter().zip(&moments.mean).map(|(slope, mean)| (slope.hi * mean.hi).abs());
-    let residual_error = roundoff * moments.weight.hi.sqrt() * terms.sum::<f64>();
-    if !centered {
-        let sum = moments.weight * mean;
-        add_multiple(&mut with_features, sum, &moments.mean);
-        squares = squares.add_product(sum, mean);
-    }
-    let norm = squares.hi.abs().sqrt();
-    let product_error = (relative_noise * squares_error).sqrt() + roundoff * norm;
-    squares_error += residual_error * (2.0 * norm + residual_error);
-    Residuals {
-        with_features,
-        squares,
-        column_mean: mean + dot(slopes, &moments.mean),
-        product_error,
-        residual_error,
-        squares_error,
-    }
 }

@@ -7,15 +7,15 @@ use crate::{Error, Result, require};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub struct State(pub BTreeMap<String, Vec<f64>>);
+pub struct NamedValues(pub BTreeMap<String, Vec<f64>>);
 
-impl State {
+impl NamedValues {
     pub(crate) fn put(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
         self.0.insert(name.into(), values.into_iter().collect());
     }
 
     /// Stores the high parts as `name`, and the low parts as `name_low` unless all are zero.
-    pub(crate) fn put_wide(&mut self, name: &str, values: &[Dd]) {
+    pub(crate) fn put_double_doubles(&mut self, name: &str, values: &[Dd]) {
         self.put(name, values.iter().map(|value| value.hi));
         if values.iter().any(|value| value.lo != 0.0) {
             self.put(&format!("{name}_low"), values.iter().map(|value| value.lo));
@@ -62,15 +62,15 @@ impl State {
         Ok(choices[self.count(name, choices.len() as u64 - 1)? as usize])
     }
 
-    pub(crate) fn wide(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
-        let values = self.any_wide(name, length)?;
+    pub(crate) fn double_doubles(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
+        let values = self.any_double_doubles(name, length)?;
         let is_finite = |value: &Dd| value.hi.is_finite() && value.lo.is_finite();
         require!(values.iter().all(is_finite), "{name:?} is not finite");
         Ok(values)
     }
 
     /// A double-double field of this length, which may hold NaN or infinity.
-    pub(crate) fn any_wide(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
+    pub(crate) fn any_double_doubles(&self, name: &str, length: usize) -> Result<Vec<Dd>> {
         let high = self.any_values(name, length)?;
         let mut values = memory::collect(high.iter().map(|&hi| Dd::from(hi)))?;
         let low = format!("{name}_low");

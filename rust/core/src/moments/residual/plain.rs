@@ -1,15 +1,15 @@
 //! Residuals of many targets at once, in plain `f64` about the means.
 //!
-//! With many targets the compensated pass of [`super::residual`] is bound by arithmetic, not by
+//! With many targets the compensated pass of [`super::measure`] is bound by arithmetic, not by
 //! memory. This one takes a quarter of the operations, and is enough for one step of refinement
 //! unless the features are ill-conditioned or the fit is nearly perfect.
 
-use super::Moments;
-use super::accumulate::task_rows;
-use super::residual::{Regression, Residuals};
+use super::{Regression, Residuals};
 use crate::Result;
 use crate::linalg::combine::combine;
 use crate::linalg::gram::{Sink, bordered_gram};
+use crate::moments::Moments;
+use crate::moments::accumulate::task_rows;
 use crate::numeric::real::{Dd, Real, dot};
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Tile};
@@ -51,14 +51,16 @@ pub fn errors(moments: &Moments, regression: &Regression, norm: f64, centered: b
     )
 }
 
-/// As [`super::residual::measure`], for regressions of distinct targets with no low parts.
+/// As [`super::measure`], for regressions of distinct targets with no low parts.
 pub fn measure(
     data: &Data,
     moments: &Moments,
     regressions: &[Regression],
     centered: bool,
 ) -> Result<Vec<Residuals>> {
-    let (p, width, count) = (moments.features, moments.width, regressions.len());
+    let p = moments.features;
+    let width = moments.width;
+    let count = regressions.len();
     let mean = |j: usize| if centered { moments.mean[j] } else { Dd::ZERO };
     let shift: Vec<f64> = (0..width).map(|j| mean(j).hi).collect();
     let mut slopes = memory::with_capacity(count * p)?;
@@ -101,7 +103,8 @@ pub fn measure(
     let low_means: Vec<Dd> = (0..p).map(|j| mean(j).lo.into()).collect();
     let residuals_of = |regression: &Regression| {
         let sums = &total[(regression.column - p) * (p + 2)..][..p + 2];
-        let (sum, raw_squares) = (sums[p], sums[p + 1]);
+        let sum = sums[p];
+        let raw_squares = sums[p + 1];
         let bias = if centered { sum / moments.weight } else { Dd::ZERO };
         let norm = raw_squares.hi.sqrt();
         let (product_error, residual_error) = errors(moments, regression, norm, centered);

@@ -8,12 +8,9 @@ use crate::linalg::sweep::{Column, Sweep};
 use crate::moments::roundoff;
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, Real, add_multiple, dot, scaled};
-use crate::numeric::thresholds::NOISE_MARGIN;
+use crate::numeric::thresholds::{LARGE_COLUMN_RATIO, NOISE_MARGIN};
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Rows, Table, scan};
-
-/// A column is set apart if it is this many times as large as those that the rows' products need.
-const LARGE_RATIO: f64 = 1e4;
 
 #[derive(Default)]
 pub struct LargeColumns {
@@ -51,9 +48,11 @@ impl LargeColumns {
             return Ok(Self::default());
         }
         let needed = *sorted.select_nth_unstable_by(n, |a, b| b.total_cmp(a)).1;
-        let features = (0..sizes.len()).filter(|&j| sizes[j] > LARGE_RATIO * needed).collect();
+        let features =
+            (0..sizes.len()).filter(|&j| sizes[j] > LARGE_COLUMN_RATIO * needed).collect();
         let mut large = Self { features, ..Self::default() };
-        let (none, plain) = (Table::new(transposed.rows()), Units::plain(n));
+        let none = Table::new(transposed.rows());
+        let plain = Units::plain(n);
         let mut reader = Reader::<f64>::new(&Data::new(transposed, &none, None)?, &plain, 1)?;
         for &feature in &large.features {
             let mut values = memory::zeros::<Dd>(n)?;
