@@ -38,7 +38,7 @@ class Case:
         # Residuals within the rounding of y are a perfect fit.
         terms = np.abs(X) @ np.abs(np.array(fit.coef, float)) + np.abs(y)
         if (
-            fit.unexplained < 1e-24
+            fit.unexplained < 1e-18
             and 2 * EPS * np.sqrt(np.average(terms**2, weights=weights)) > residual
         ):
             return None

@@ -9,7 +9,16 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from support import regression, says_no_test
 
-from plumbfit import LinearRegression, RankWarning, RidgeCV, fit_groups, fit_rolling, influence
+from plumbfit import (
+    AccuracyWarning,
+    LinearRegression,
+    RankWarning,
+    RidgeCV,
+    cross_validate,
+    fit_groups,
+    fit_rolling,
+    influence,
+)
 
 ROBUST = ["HC0", "HC1", "HC2", "HC3", "cluster"]
 
@@ -201,3 +210,48 @@ def test_each_group_and_window_spans_a_constant_or_not_by_its_own_rows():
     groups = fit_groups(X, y, np.arange(16) // 8, fit_intercept=False)
     assert_allclose(groups.r2, expected, rtol=1e-8)
     assert_allclose(fit_rolling(X, y, 8, fit_intercept=False).r2[[7, 15]], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_constant_target_gives_a_stream_no_test(weighted):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(100, 3)), np.full(100, 0.1)
+    weights = random.uniform(1, 2, 100) if weighted else np.ones(100)
+    model = LinearRegression()
+    for rows in (slice(50), slice(50, None)):
+        model.partial_fit(X[rows], y[rows], weights[rows])
+    assert says_no_test(model.summary())
+    assert (model.coef_ == 0).all()
+    assert (cross_validate(X, y, sample_weight=weights).mse == 0).all()
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e5, 1e6])
+def test_a_difference_of_offset_columns_is_a_perfect_fit(offset):
+    k = np.arange(20)
+    revenue, cost = offset + k * 7 % 13 / 10, offset + k * 5 % 11 / 10
+    model = LinearRegression().fit(np.c_[revenue, cost, k % 3], np.round(revenue - cost, 1))
+    assert np.isnan(model.summary().p).all()
+
+
+def test_the_rounding_of_one_sentinel_hides_no_noise():
+    k = np.arange(30)
+    X = np.c_[np.sin(k), np.cos(2 * k)]
+    y = X.sum(axis=1) + np.cos(3 * k)
+    X[3, 0] = y[3] = 99999999
+    summary = LinearRegression().fit(X.astype("f4"), y.astype("f4")).summary()
+    assert summary.p[2] == pytest.approx(1.6365e-5, rel=1e-3)
+
+
+def test_external_t_is_infinite_where_the_other_rows_fit_perfectly():
+    X, y, weights = np.c_[[2.6, 1.5, 0.4, 0.5]], [2.0, 2.0, 1.0, 2.0], [3.0, 3.0, 3.0, 1.0]
+    measures = influence(LinearRegression().fit(X, y, weights), X, y, weights)
+    assert measures.studentized_external[2] == -np.inf
+
+
+def test_influence_knows_the_rows_of_a_fit_beyond_the_promise():
+    k = np.arange(30)
+    X, y = np.c_[np.sin(k), np.cos(2 * k)], np.cos(3 * k)
+    X[3] = 1e14
+    with pytest.warns(AccuracyWarning):
+        model = LinearRegression().fit(X, y)
+    assert influence(model, X, y).leverage[3] == pytest.approx(1, abs=1e-3)

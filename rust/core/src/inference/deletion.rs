@@ -89,8 +89,9 @@ fn compare(fit: &Fit, without: Option<&Fit>, row: usize, own: &Moments) -> Resul
         let change = model.target_exponent(target) - fit.coefficients.target_exponent(target);
         let error = gaps[p + target] - dot(model.slopes_of(target), &gaps);
         deleted.errors[target] = scaled(error.hi, change);
-        deleted.residual_norms[target] =
-            scaled(without.squares[target].residual.sqrt(), change + weight_change);
+        let squares =
+            if without.is_perfect(target) { 0.0 } else { without.squares[target].residual };
+        deleted.residual_norms[target] = scaled(squares.sqrt(), change + weight_change);
     }
     if without.rank.independent >= fit.rank.independent {
         // With `g` the row's leverage under the other rows, one minus its own is `1 / (1 + g)`.

@@ -6,7 +6,7 @@ use crate::fit::Fit;
 use crate::fit::ladder::{climb, must_climb};
 use crate::numeric::real::{Real, add_multiple};
 use crate::numeric::simd::lane_dot;
-use crate::numeric::thresholds::SAME_ROWS_TOLERANCE;
+use crate::numeric::thresholds::{NOISE_MARGIN, SAME_ROWS_TOLERANCE};
 use crate::table::Data;
 use crate::{Result, require};
 use std::sync::{Mutex, PoisonError};
@@ -36,8 +36,8 @@ fn agree(fit: &Fit, other: &Fit) -> bool {
 
 fn is_residual(fit: &Fit, target: usize, squares: f64) -> bool {
     let own = fit.squares[target];
-    (squares - own.residual).abs()
-        <= SAME_ROWS_TOLERANCE * (own.residual + SAME_ROWS_TOLERANCE * own.explained.abs())
+    let tolerance = SAME_ROWS_TOLERANCE.max(NOISE_MARGIN * fit.accuracy.variance_error);
+    (squares - own.residual).abs() <= tolerance * (own.residual + tolerance * own.explained.abs())
 }
 
 fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Option<bool>> {
@@ -89,8 +89,9 @@ fn influence_at<T: Real>(fit: &Fit, data: &Data, out: &mut [f64]) -> Result<Opti
         totals.lock().iter_mut().for_each(|totals| add_multiple(totals, 1.0, &sums));
     })?;
     let totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let tolerance = SAME_ROWS_TOLERANCE.max(NOISE_MARGIN * fit.bread()?.perturbation);
     let is_same = totals[0] == fit.sample.rows as f64
-        && (totals[1] - q as f64).abs() <= SAME_ROWS_TOLERANCE * q as f64
+        && (totals[1] - q as f64).abs() <= tolerance * q as f64
         && (0..targets).all(|target| is_residual(fit, target, totals[2 + target]));
     if !is_same {
         return Ok(Some(false));

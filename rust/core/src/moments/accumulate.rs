@@ -125,6 +125,7 @@ impl Moments {
                 moments = accumulate::<T>(data, &units)?;
             }
         }
+        moments.settle_constant_columns();
         let rounding_matters =
             |j| moments.input_error(j).powi(2) > NOTABLE_ROUNDING * moments.squares(j, true);
         if T::IS_DOUBLE_DOUBLE && (0..moments.features).any(rounding_matters) {

@@ -31,7 +31,7 @@ pub(crate) use complements::each_complement;
 
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, scaled};
-use crate::numeric::thresholds::INPUT_ROUNDINGS;
+use crate::numeric::thresholds::{INPUT_ROUNDINGS, NOISE_MARGIN};
 use crate::runtime::memory;
 use crate::{Result, require};
 
@@ -152,6 +152,21 @@ impl<T: Real> Moments<T> {
     #[inline(always)]
     pub(crate) fn mean_noise(&self, j: usize) -> f64 {
         (roundoff::<Dd, Dd>(0, self.depth) * self.mean[j].hi).powi(2) * self.weight.hi
+    }
+
+    /// Makes the products of each constant column exactly 0, and its mean exact where `f64` holds it.
+    fn settle_constant_columns(&mut self) {
+        for j in 0..self.width {
+            let noise = NOISE_MARGIN * self.mean_noise(j);
+            if self.squares(j, true) < noise {
+                if self.mean[j].lo * self.weight.hi * self.mean[j].lo < noise {
+                    self.mean[j].lo = 0.0;
+                }
+                (0..j.min(self.features)).for_each(|i| self.cross[i * self.width + j] = T::ZERO);
+                let row = self.row(j);
+                self.cross[row].fill(T::ZERO);
+            }
+        }
     }
 
     /// A bound on the norm of the rounding in a feature that was computed from others.
@@ -369,6 +384,7 @@ impl Moments {
     pub fn merged(&self, other: &Self) -> Result<Self> {
         let mut merged = self.copied()?;
         merged.merge(other)?;
+        merged.settle_constant_columns();
         if merged.rows > 0 && !(self.anchors.is_empty() && other.anchors.is_empty()) {
             let in_units = |part: &Self| {
                 let mut copy = part.copied()?;

@@ -129,7 +129,7 @@ pub const UNRESOLVED_SQUARES: f64 = 1e-29;
 /// Residuals are put down to the target's rounding only below this share of its squares.
 pub const PERFECT_SHARE: f64 = 1e-8;
 /// They are put down to the rounding of offsets that cancel in the target only below this share.
-pub const CANCELLED_SHARE: f64 = 1e-24;
+pub const CANCELLED_SHARE: f64 = 1e-18;
 /// A summary must show a residual sum of squares to this, so that merging others leaves room.
 pub const RESOLVED_SQUARES_ERROR: f64 = DERIVED_PROMISE / 100.0;
 /// A target whose spread is below this share of its mean is constant: that is the mean's rounding.

@@ -7,6 +7,7 @@ pub(crate) mod dual;
 pub(crate) mod equations;
 pub(crate) mod estimate;
 pub(crate) mod normal;
+mod perfect;
 pub(crate) mod positive;
 mod refinement;
 pub(crate) mod solution;

@@ -1,6 +1,7 @@
 //! The p×p normal equations: summarise, eliminate and refine, at the precision that the data needs.
 
 use super::equations::least_exponent;
+use super::perfect::confirm_perfect_fits;
 use super::refinement::{Source, refine};
 use super::solution::Solution;
 use crate::fit::ladder::{climb, must_climb};
@@ -176,7 +177,10 @@ fn solve<T: Real>(
     }
     solutions[solutions.len() - 1].anchor_hidden_residuals(moments, source)?;
     for solution in solutions {
-        let fit = solution.into_fit(moments, is_continued)?;
+        let mut fit = solution.into_fit(moments, is_continued)?;
+        if let Source::Rows(data) = source {
+            confirm_perfect_fits(&mut fit, data)?;
+        }
         if must_climb::<T>(fit.accuracy.is_as_promised()) {
             return Ok(false);
         }

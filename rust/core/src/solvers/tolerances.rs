@@ -49,12 +49,14 @@ impl<T: Real> NormalEquations<T> {
         slopes: &[Dd],
     ) -> f64 {
         let column = moments.features + self.targets[target];
+        let own = moments.rounding[column];
         let squares = |centered: bool| {
-            let term =
-                |(j, slope): (usize, &Dd)| slope.hi.abs() * moments.squares(j, centered).sqrt();
-            let size = moments.raw_squares(column).sqrt()
-                + slopes.iter().enumerate().map(term).sum::<f64>();
-            (moments.rounding[column] * size).powi(2)
+            let term = |(j, slope): (usize, &Dd)| {
+                let rounding = if centered { own } else { moments.rounding[j] };
+                rounding * slope.hi.abs() * moments.squares(j, centered).sqrt()
+            };
+            let terms: f64 = slopes.iter().enumerate().map(term).sum();
+            (own * moments.raw_squares(column).sqrt() + terms).powi(2)
         };
         // Offsets that cancel leave their rounding too, but the target need not have met them.
         let total = self.sweep.columns[moments.features + target].size;
