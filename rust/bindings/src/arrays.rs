@@ -1,4 +1,14 @@
 //! NumPy arrays as the core's views, and new arrays for its results.
+//!
+//! # The caller's duty
+//!
+//! Inputs are read in place, often with the GIL released. A view borrows the reference that keeps
+//! its array alive, but NumPy has no lock on an array's memory. So, as with NumPy's own functions,
+//! no other thread or signal handler may do either of these while a call runs:
+//!
+//! - Write to an input. That is a data race, and the results are unspecified. As a defence, the
+//!   core checks every index that it takes from an input's values at the time of use.
+//! - Free an input's memory, as `resize(refcheck=False)` or closing its memory map would.
 
 use crate::errors::run;
 use numpy::npyffi::{self, PY_ARRAY_API, npy_intp};
@@ -43,8 +53,7 @@ pub fn view<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Dense<'a>, usize)> {
     };
     let swapped = dtype.is_native_byteorder() == Some(false);
     // SAFETY: NumPy keeps every element within the shape readable while the array is referenced,
-    // which it is for `'a`. As with NumPy's own functions, another thread that writes to the
-    // array meanwhile changes the values read, and every index taken from a value is checked.
+    // which it is for `'a`. Leaving that memory alone meanwhile is the caller's duty (see above).
     let dense = unsafe {
         Dense::from_raw(
             (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
@@ -62,33 +71,44 @@ pub fn require_view<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Dense<'a>> {
     dense.ok_or_else(|| PyTypeError::new_err("expected a real array of one or two dimensions"))
 }
 
-/// A new C-ordered array that `fill` writes every element of.
+/// The values of a contiguous, aligned array of one dimension, for as long as it is borrowed.
+pub fn require_slice<'a, T: Element>(object: &'a Bound<'_, PyAny>) -> PyResult<&'a [T]> {
+    let array = object.cast::<PyArray1<T>>()?;
+    // SAFETY: the slice cannot outlive the reference that keeps the array alive, and this crate
+    // takes no mutable view of an input. Other writers are the caller's duty (see above).
+    Ok(unsafe { array.as_slice() }?)
+}
+
+/// A new C-ordered array of zeros.
 ///
-/// NumPy allocates it, because it asks for huge pages and raises `MemoryError` where rust-numpy's
-/// constructors would panic.
+/// A large one costs nothing to zero, since its pages come fresh from the system. NumPy is called
+/// directly because rust-numpy's constructors panic in place of raising `MemoryError`.
+fn zeros<'py, T: Element>(py: Python<'py>, shape: &[usize]) -> PyResult<Array<'py, T>> {
+    let mut lengths: [npy_intp; 3] = [0; 3];
+    let lengths = &mut lengths[..shape.len()];
+    lengths.iter_mut().zip(shape).for_each(|(length, &size)| *length = size as npy_intp);
+    let dtype = T::get_dtype(py).into_dtype_ptr();
+    // SAFETY: `lengths` has as many entries as NumPy is told. `PyArray_Zeros` takes over `dtype`,
+    // and returns a new reference to an array of `T`, or null with an exception set.
+    unsafe {
+        let dimensions = lengths.len() as i32;
+        let array = PY_ARRAY_API.PyArray_Zeros(py, dimensions, lengths.as_mut_ptr(), dtype, 0);
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
+    }
+}
+
+/// A new C-ordered array, which starts as zeros, after `fill` has written to it.
 pub fn filled<'py, T: Element + bytemuck::Pod, R>(
     py: Python<'py>,
     shape: &[usize],
     fill: impl FnOnce(&mut [T]) -> PyResult<R>,
 ) -> PyResult<(Array<'py, T>, R)> {
-    let mut dims: [npy_intp; 3] = [0; 3];
-    dims.iter_mut().zip(shape).for_each(|(dim, &size)| *dim = size as npy_intp);
-    let count = shape.len().min(dims.len()) as i32;
-    // SAFETY: `PyArray_Empty` takes over the descriptor and returns a new array of `T`, or null
-    // with an exception set. Nothing else refers to the array yet, so the slice is unique, and
-    // `T` is valid for whatever bits the allocator left there.
-    unsafe {
-        let pointer = PY_ARRAY_API.PyArray_Empty(
-            py,
-            count,
-            dims.as_mut_ptr(),
-            T::get_dtype(py).into_dtype_ptr(),
-            0,
-        );
-        let array: Array<T> = Bound::from_owned_ptr_or_err(py, pointer)?.cast_into_unchecked();
-        let result = fill(std::slice::from_raw_parts_mut(array.data(), array.len()))?;
-        Ok((array, result))
-    }
+    let array = zeros(py, shape)?;
+    // SAFETY: the array is contiguous and aligned, and zero is a value of any `Pod` type. Nothing
+    // else can reach it until it is returned, and the slice cannot escape from `fill`.
+    let values = unsafe { std::slice::from_raw_parts_mut(array.data(), array.len()) };
+    let result = fill(values)?;
+    Ok((array, result))
 }
 
 /// A new array that the core fills, by work on about `size` values.

@@ -100,6 +100,6 @@ pub fn score(
     };
     let inputs = Inputs::new(predicted, truth, weights)?;
     run(truth.py(), inputs.size(), || {
-        metrics::score(metric, &inputs.y, &inputs.x, inputs.weights.as_deref())
+        metrics::score(metric, &inputs.y, &inputs.x, inputs.weights.as_ref())
     })
 }

@@ -1,109 +1,150 @@
 //! Tables assembled in Python from the arrays behind a frame, and scans of them.
 
-use crate::arrays::{Array, filled, require_view, slice};
+use crate::arrays::{Array, filled, require_slice, require_view, slice};
 use crate::errors::{run, to_python};
-use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1};
 use plumbfit_core::table::{self as core, Block, Data, Indices, Sparse, labels, scan};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use std::borrow::Cow;
 
-/// Columns borrowed from NumPy arrays, which it keeps alive.
-#[pyclass(module = "plumbfit._plumbfit", frozen)]
-pub struct Table {
-    /// Borrows from `_owners`. It is only ever lent out for as long as `self` is.
-    table: core::Table<'static>,
-    _owners: Vec<Py<PyAny>>,
+/// The arrays behind a [`Block`].
+enum BlockArrays {
+    Dense(Py<PyAny>),
+    Pieces(Vec<Py<PyAny>>),
+    Split {
+        high: Py<PyAny>,
+        low: Py<PyAny>,
+    },
+    Category {
+        codes: Py<PyAny>,
+        levels: usize,
+    },
+    Sparse {
+        values: Py<PyAny>,
+        source: Py<PyAny>,
+        indices: Py<PyAny>,
+        row_starts: Py<PyAny>,
+        columns: usize,
+    },
 }
 
-/// # Safety
-/// The slice must not be used after the array is released.
-unsafe fn unbound_slice<T: Element>(array: &Bound<'_, PyAny>) -> PyResult<&'static [T]> {
-    // SAFETY: the caller keeps the array alive, and the slice is only read.
-    unsafe {
-        let values = array.cast::<PyArray1<T>>()?.as_slice()?;
-        Ok(std::slice::from_raw_parts(values.as_ptr(), values.len()))
+impl BlockArrays {
+    /// Reads a block's kind, its arrays, and its number of levels or sparse columns.
+    fn parse(block: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (kind, arrays, count): (Bound<PyAny>, Bound<PyAny>, usize) = block.extract()?;
+        Ok(match kind.extract::<&str>()? {
+            "dense" => {
+                let [array] = arrays.extract()?;
+                Self::Dense(array)
+            }
+            "pieces" => Self::Pieces(arrays.extract()?),
+            "split" => {
+                let [high, low] = arrays.extract()?;
+                Self::Split { high, low }
+            }
+            "category" => {
+                let [codes] = arrays.extract()?;
+                Self::Category { codes, levels: count }
+            }
+            "sparse" => {
+                let [values, source, indices, row_starts] = arrays.extract()?;
+                Self::Sparse { values, source, indices, row_starts, columns: count }
+            }
+            other => return Err(PyValueError::new_err(format!("unknown block {other:?}"))),
+        })
     }
-}
 
-/// # Safety
-/// The block must not be used after the arrays are released.
-unsafe fn unbound_block(
-    kind: &str,
-    arrays: &[Bound<'_, PyAny>],
-    count: usize,
-) -> PyResult<Block<'static>> {
-    // SAFETY: the caller keeps the arrays alive; only lifetimes change here.
-    unsafe {
-        let dense = |array| {
-            Ok(std::mem::transmute::<core::Dense<'_>, core::Dense<'static>>(require_view(array)?))
+    fn block<'a>(&'a self, py: Python<'a>) -> PyResult<Block<'a>> {
+        let dense = |array: &'a Py<PyAny>| require_view(array.bind(py));
+        let integers = |array: &'a Py<PyAny>| {
+            let narrow = require_slice(array.bind(py)).map(Indices::Narrow);
+            narrow.or_else(|_| require_slice(array.bind(py)).map(Indices::Wide))
         };
-        let indices = |array| {
-            unbound_slice(array)
-                .map(Indices::Narrow)
-                .or_else(|_| unbound_slice(array).map(Indices::Wide))
-        };
-        match (kind, arrays) {
-            ("dense", [array]) => Ok(Block::Dense(dense(array)?)),
-            ("split", [high, low]) => Ok(Block::Split(dense(high)?, unbound_slice(low)?)),
-            ("category", [codes]) => {
-                Ok(Block::Category { codes: unbound_slice(codes)?, levels: count })
+        match self {
+            Self::Dense(array) => Ok(Block::Dense(dense(array)?)),
+            Self::Pieces(pieces) => {
+                let pieces = pieces.iter().map(dense).collect::<PyResult<Vec<_>>>()?;
+                Block::pieces(pieces).map_err(to_python)
             }
-            ("sparse", [values, source, columns, starts]) => {
-                let matrix = Sparse::new(
-                    unbound_slice(values)?,
+            Self::Split { high, low } => {
+                Ok(Block::Split(dense(high)?, require_slice(low.bind(py))?))
+            }
+            Self::Category { codes, levels } => {
+                Ok(Block::Category { codes: require_slice(codes.bind(py))?, levels: *levels })
+            }
+            Self::Sparse { values, source, indices, row_starts, columns } => {
+                let values = require_slice(values.bind(py))?;
+                Sparse::new(
+                    values,
                     dense(source)?,
-                    indices(columns)?,
-                    indices(starts)?,
-                    count,
-                );
-                matrix.map(Block::Sparse).map_err(to_python)
+                    integers(indices)?,
+                    integers(row_starts)?,
+                    *columns,
+                )
+                .map(Block::Sparse)
+                .map_err(to_python)
             }
-            _ => Block::pieces(arrays.iter().map(dense).collect::<PyResult<Vec<_>>>()?)
-                .map_err(to_python),
         }
     }
+
+    fn columns(&self, py: Python<'_>) -> PyResult<usize> {
+        match self {
+            // Making the block would check every index.
+            Self::Sparse { columns, .. } => Ok(*columns),
+            _ => Ok(self.block(py)?.shape().1),
+        }
+    }
+}
+
+/// Blocks of columns side by side, in the NumPy arrays that hold them.
+///
+/// It keeps no pointer into an array. Each call borrows and checks them afresh, so whatever
+/// happens to them between calls is safe.
+#[pyclass(module = "plumbfit._plumbfit", frozen)]
+pub struct Table {
+    #[pyo3(get)]
+    shape: (usize, usize),
+    blocks: Vec<BlockArrays>,
+    fill: Option<Vec<f64>>,
 }
 
 #[pymethods]
 impl Table {
-    /// Each block is its kind, its arrays, and its number of levels or sparse columns.
+    /// `fill` is what to read in place of NaN in each column.
     #[new]
     #[pyo3(signature = (rows, blocks, fill=None))]
     fn new(
+        py: Python<'_>,
         rows: usize,
-        blocks: Vec<(String, Vec<Bound<'_, PyAny>>, usize)>,
+        blocks: Vec<Bound<'_, PyAny>>,
         fill: Option<Vec<f64>>,
     ) -> PyResult<Self> {
-        let (mut table, mut owners) = (core::Table::new(rows), Vec::new());
-        for (kind, arrays, count) in blocks {
-            // SAFETY: the arrays move into `_owners`, which lives as long as the table.
-            table.push(unsafe { unbound_block(&kind, &arrays, count) }?).map_err(to_python)?;
-            owners.extend(arrays.into_iter().map(Bound::unbind));
-        }
-        fill.map_or(Ok(()), |fill| table.set_fill(fill)).map_err(to_python)?;
-        Ok(Self { table, _owners: owners })
-    }
-
-    #[getter]
-    fn shape(&self) -> (usize, usize) {
-        (self.table.rows(), self.table.columns())
+        let blocks = blocks.iter().map(BlockArrays::parse).collect::<PyResult<Vec<_>>>()?;
+        let columns = blocks.iter().map(|block| block.columns(py)).sum::<PyResult<_>>()?;
+        Ok(Self { shape: (rows, columns), blocks, fill })
     }
 }
 
-/// The table behind a [`Table`] or a plain array.
-pub fn table<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Cow<'a, core::Table<'a>>> {
-    match object.cast_exact::<Table>() {
-        Ok(table) => Ok(Cow::Borrowed(&table.get().table)),
-        Err(_) => Ok(Cow::Owned(require_view(object)?.into())),
+/// The core's view of a [`Table`] or a plain array.
+pub fn table<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<core::Table<'a>> {
+    let Ok(owner) = object.cast_exact::<Table>().map(Bound::get) else {
+        return Ok(require_view(object)?.into());
+    };
+    let mut table = core::Table::new(owner.shape.0);
+    for arrays in &owner.blocks {
+        table.push(arrays.block(object.py())?).map_err(to_python)?;
     }
+    if let Some(fill) = &owner.fill {
+        table.set_fill(fill.clone()).map_err(to_python)?;
+    }
+    Ok(table)
 }
 
 /// The tables of a call's `X`, `y` and weights.
 pub struct Inputs<'a> {
-    pub x: Cow<'a, core::Table<'a>>,
-    pub y: Cow<'a, core::Table<'a>>,
-    pub weights: Option<Cow<'a, core::Table<'a>>>,
+    pub x: core::Table<'a>,
+    pub y: core::Table<'a>,
+    pub weights: Option<core::Table<'a>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -116,7 +157,7 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn data(&self) -> PyResult<Data<'_>> {
-        Data::new(&self.x, &self.y, self.weights.as_deref()).map_err(to_python)
+        Data::new(&self.x, &self.y, self.weights.as_ref()).map_err(to_python)
     }
 
     /// The number of values read, or of products summed if that is far more.
@@ -134,8 +175,7 @@ pub fn flag_rows<'py>(
 ) -> PyResult<(Array<'py, u8>, Vec<usize>)> {
     let (py, x, weights) = (x.py(), table(x)?, weights.map(table).transpose()?);
     filled(py, &[x.rows()], |flags| {
-        flags.fill(0);
-        run(py, x.rows() * x.columns(), || scan::flag_rows(&x, weights.as_deref(), flags))
+        run(py, x.rows() * x.columns(), || scan::flag_rows(&x, weights.as_ref(), flags))
     })
 }
 
@@ -165,7 +205,7 @@ pub fn observed_means(
     weights: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Vec<f64>> {
     let (py, x, weights) = (x.py(), table(x)?, weights.map(table).transpose()?);
-    run(py, x.rows() * x.columns(), || scan::observed_means(&x, weights.as_deref()))
+    run(py, x.rows() * x.columns(), || scan::observed_means(&x, weights.as_ref()))
 }
 
 /// Each label's number in order of appearance, and the first row of each.

@@ -29,7 +29,7 @@ impl<'a> Block<'a> {
         Ok(Self::Pieces(ends))
     }
 
-    pub(super) fn shape(&self) -> (usize, usize) {
+    pub fn shape(&self) -> (usize, usize) {
         match self {
             Self::Dense(dense) => (dense.rows(), dense.columns()),
             Self::Split(high, low) => (high.rows().min(low.len()), high.columns()),
