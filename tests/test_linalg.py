@@ -1,3 +1,5 @@
+import doctest
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +17,13 @@ def test_known_systems():
     assert_array_equal(solve([[2, 1], [1, 3]], [5, 10]), [1, 3])
     assert_array_equal(solve([[0, 2], [4, 0]], [2, 8]), [2, 1])
     assert_array_equal(inv([[0, 2], [4, 0]]), [[0, 0.25], [0.5, 0]])
+
+
+@pytest.mark.parametrize("function", [solve, inv, matmul])
+def test_the_example_in_the_docstring_runs(function):
+    [example] = doctest.DocTestFinder().find(function, globs={})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > failed == 0
 
 
 def singular_matrices():

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _threads  # noqa: F401  (registers the thread pool with threadpoolctl)
-from ._plumbfit import __version__, inv, matmul, solve
+from ._operands import inv, matmul, solve
+from ._plumbfit import __version__
 from .exceptions import AccuracyWarning, MemoryLimitError, RankWarning, SingularMatrixError
 
 if TYPE_CHECKING:

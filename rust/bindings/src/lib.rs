@@ -62,7 +62,7 @@ mod _plumbfit {
     use super::{
         check_matrix,
         fit::{Fit, fit_plain, fit_rows},
-        linalg::{inv, matmul, solve},
+        linalg::{inv_plain, matmul_plain, solve_plain},
         models::{descend, fit_groups, fit_rolling, gaussian_basis, score},
         moments::Moments,
         selection::{fold_errors, leave_one_out_errors, ridge_errors},
