@@ -16,11 +16,19 @@ class MemoryLimitError(MemoryError, ValueError):
 
 
 class NotFiniteError(ValueError):
-    """An argument holds NaN or infinity. The attributes tell where the first one is."""
+    """An argument holds NaN or infinity. The attributes tell where the first is, and which."""
 
-    def __init__(self, message: str, argument: str = "", row: int = 0, column: int = 0) -> None:
+    def __init__(
+        self,
+        message: str,
+        argument: str = "",
+        row: int = 0,
+        column: int = 0,
+        is_infinite: bool = False,
+    ) -> None:
         super().__init__(message)
         self.argument, self.row, self.column = argument, row, column
+        self.is_infinite = is_infinite
 
 
 class RankWarning(UserWarning):

@@ -175,10 +175,9 @@ class Dataset:
         if error is None:
             targets = Features(self.rows, self.y.reshape(self.rows, -1), names=self.target_names)
             error = targets.value_error(self.weights, False, "y")
-        if error is None:
-            return None
-        advice = "" if "infinity" in str(error) else self.advice
-        return NotFiniteError(f"{error}{advice}", error.argument, error.row, error.column)
+        if error is None or error.is_infinite:
+            return error
+        return NotFiniteError(f"{error}{self.advice}", error.argument, error.row, error.column)
 
     def moments(self, earlier: _plumbfit.Moments | None = None) -> _plumbfit.Moments:
         with self.explained():

@@ -145,7 +145,9 @@ class Features:
         column = int((np.isinf(values) if infinite else np.isnan(values)).argmax())
         place = f"at row {row}, {self.describe(column)}"
         if infinite:
-            return NotFiniteError(f"{name} contains infinity {place}", name, row, column)
+            return NotFiniteError(
+                f"{name} contains infinity {place}", name, row, column, is_infinite=True
+            )
         each = [f"{count} in {self.describe(j)}" for j, count in enumerate(counts) if count]
         message = f"{name} contains NaN or a missing value {place} (missing: {listed(each, 40)})"
         return NotFiniteError(message, name, row, column)

@@ -27,9 +27,11 @@ pub fn interrupted() -> bool {
 pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     RAISED.take().unwrap_or_else(|| match error {
-        Error::Invalid(_) => PyValueError::new_err(message),
-        Error::NotFinite { argument, row, column, .. } => {
-            NotFiniteError::new_err((message, argument, row, column))
+        Error::Invalid(_) | Error::SlopeOutOfRange { .. } | Error::InterceptOutOfRange => {
+            PyValueError::new_err(message)
+        }
+        Error::NotFinite { argument, row, column, value } => {
+            NotFiniteError::new_err((message, argument, row, column, value.is_infinite()))
         }
         Error::Singular => SingularMatrixError::new_err(message),
         Error::OverLimit { .. } => MemoryLimitError::new_err(message),

@@ -6,10 +6,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Error {
-    /// A shape or value that the operation cannot take. The text names the cause.
+    /// A shape or value that the operation cannot take. The text names the cause, and is only for
+    /// people: a cause that code must recognise gets a variant of its own.
     Invalid(String),
     /// The first NaN or infinity in an argument.
     NotFinite { argument: &'static str, row: usize, column: usize, value: f64 },
+    /// The slope of this column overflows `f64`, or underflows where it matters.
+    SlopeOutOfRange { column: usize },
+    /// The intercept overflows `f64`.
+    InterceptOutOfRange,
     /// The matrix is within rounding of a singular one, however it is scaled.
     Singular,
     /// A working matrix would pass [`crate::runtime::memory::limit`].
@@ -47,6 +52,14 @@ impl fmt::Display for Error {
             Self::NotFinite { argument, row, column, value } => {
                 let what = if value.is_nan() { "NaN" } else { "infinity" };
                 write!(f, "{argument} contains {what} at row {row}, column {column}")
+            }
+            Self::SlopeOutOfRange { column } => write!(
+                f,
+                "the coefficient of column {column} is beyond the range of float64; rescale that \
+                 column or y"
+            ),
+            Self::InterceptOutOfRange => {
+                f.write_str("the intercept is beyond the range of float64; rescale y")
             }
             Self::Singular => f.write_str("the matrix is singular to working precision"),
             Self::OverLimit { rows, columns, bytes, limit } => write!(

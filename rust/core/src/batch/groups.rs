@@ -61,8 +61,9 @@ fn fit_group(data: &Data, spec: &Spec, record: &mut [f64]) -> Result<()> {
                 (value, fit.standard_error(0, j))
             });
         }
-        // With the shapes and weights checked, only a coefficient's range can be at fault.
-        Err(Error::Invalid(_)) => record::write_failure(record, rows, Status::OutOfRange),
+        Err(Error::SlopeOutOfRange { .. } | Error::InterceptOutOfRange) => {
+            record::write_failure(record, rows, Status::OutOfRange)
+        }
         Err(error) => return Err(error),
     }
     Ok(())

@@ -3,7 +3,7 @@
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, Real, dot, scaled};
 use crate::numeric::thresholds::PROMISE;
-use crate::{Result, require};
+use crate::{Error, Result, require};
 
 /// The model `y = center_y + slopes · (x − center_x)`, which does not cancel when the means are
 /// large. All numbers are in `units`.
@@ -84,16 +84,13 @@ impl Coefficients {
                 let matters = slope.hi * size(j) * slope.hi
                     > PROMISE * PROMISE * size(self.features + target);
                 let value = self.slope(target, j);
-                require!(
-                    value.is_normal() || value.is_finite() && !matters,
-                    "the coefficient of column {j} is beyond the range of float64; rescale that \
-                     column or y"
-                );
+                if !(value.is_normal() || value.is_finite() && !matters) {
+                    return Err(Error::SlopeOutOfRange { column: j });
+                }
             }
-            require!(
-                self.intercept(target).is_finite(),
-                "the intercept is beyond the range of float64; rescale y"
-            );
+            if !self.intercept(target).is_finite() {
+                return Err(Error::InterceptOutOfRange);
+            }
         }
         Ok(())
     }
