@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
+from support import regression
 
-from plumbfit import LinearRegression, _plumbfit
+from plumbfit import LinearRegression, _plumbfit, cross_validate
 from plumbfit.exceptions import NotFiniteError
 
 
@@ -30,3 +32,25 @@ def test_advice_on_gaps_follows_the_value_and_not_the_name_of_its_column(value):
         LinearRegression().fit(frame, np.arange(4))
     assert caught.value.is_infinite == np.isinf(value)
     assert ('missing="drop"' in str(caught.value)) == np.isnan(value)
+
+
+@pytest.mark.parametrize("weight", [-1.0, np.inf])
+def test_a_bad_weight_gets_one_message_whatever_the_policy_for_gaps(weight):
+    X, y = regression(10, 2)
+    messages = set()
+    for missing in ("raise", "drop", "mean"):
+        with pytest.raises(ValueError, match=r"sample_weight contains .* at row 9") as caught:
+            LinearRegression(missing=missing).fit(X, y, np.r_[np.ones(9), weight])
+        messages.add(str(caught.value))
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize("power", [-670, -130, 130, 670])
+def test_cross_validation_takes_its_unit_from_the_present_values(power):
+    X, y = regression(40, 2)
+    weights = np.r_[0, np.ones(39)]
+    targets = np.c_[y, np.zeros(40)]
+    scaled = np.ldexp(targets, power)
+    scaled[0] = 1e300
+    expected = cross_validate(X, targets, sample_weight=weights)
+    assert_allclose(cross_validate(X, scaled, sample_weight=weights).r2, expected.r2, rtol=1e-12)

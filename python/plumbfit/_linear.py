@@ -7,7 +7,7 @@ import numpy as np
 from . import _plumbfit
 from ._base import named_context, plain_context
 from ._inputs.arrays import Array, as_weights, check_aligned
-from ._inputs.dataset import check_choice, check_weights, plain_frame
+from ._inputs.dataset import check_choice, plain_frame
 from ._inputs.schema import Schema
 from ._plumbfit import fit_plain
 from ._solving import Objective, solve, warn_if_doubtful
@@ -175,7 +175,7 @@ class LinearRegression(StreamingModel):
         if (weights := as_weights(sample_weight, features.rows)) is not None:
             if details.missing == "drop":
                 weights = np.where(blank := np.isnan(weights), 1, weights)
-            check_weights(weights)
+            _plumbfit.check_weights(weights)
             weights = np.require(weights, np.float64, ["C", "A"])
         limits = solution.intervals(table, quantile, observation, weights)
         if features.lacks_labels or not np.isfinite(limits).all():

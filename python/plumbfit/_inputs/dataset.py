@@ -1,6 +1,5 @@
 """X, y and the weights of one call, checked and coded, with missing values dealt with."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -50,15 +49,6 @@ def check_size(features: Features) -> None:
             raise ValueError(
                 f"X is empty: it has 0 {what} (shape={shape}) while a minimum of 1 is required."
             )
-
-
-def check_weights(weights: Array) -> None:
-    """Check weights that are about to be altered, or used outside the core."""
-    bad = ~((weights >= 0) & (weights < np.inf))
-    if bad.any():
-        value = weights[bad.argmax()]
-        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "a negative value"
-        raise ValueError(f"sample_weight contains {what} at row {bad.argmax()}: {value}")
 
 
 def training_means(table: Table, weights: Array | None, terms: Sequence[str]) -> tuple[float, ...]:
@@ -185,12 +175,12 @@ class Dataset:
 
     def with_unit_targets(self) -> tuple["Dataset", float]:
         """The data with y in a unit in which its squares are within range, and that unit."""
-        used = self.y if self.weights is None else self.y[self.weights != 0]
-        largest = max(abs(float(used.max(initial=0))), abs(float(used.min(initial=0))))
-        if largest == 0 or 1e-100 < largest < 1e100 or not math.isfinite(largest):
+        exponent = _plumbfit.shared_exponent(self.y, self.weights)
+        if exponent == 0:
             return self, 1.0
-        unit = 2.0 ** (math.frexp(largest)[1] - 1)
-        return replace(self, y=self.y / unit, exact_y=None), unit
+        with np.errstate(over="ignore"):  # An absent row may hold anything.
+            scaled = np.ldexp(self.y, -exponent)
+        return replace(self, y=scaled, exact_y=None), 2.0**exponent
 
 
 def prepare(
@@ -293,7 +283,7 @@ def _drop(
     if weights is not None:
         if missing == "drop" and (blank := np.isnan(weights)).any():
             gaps["sample_weight"], weights = blank, np.where(blank, 1, weights)
-        check_weights(weights)
+        _plumbfit.check_weights(weights)
         if not (weights.any() or may_drop_all or drop_infinite):
             raise ValueError("every sample_weight is zero")
     flags, _ = _plumbfit.flag_rows(targets, weights)

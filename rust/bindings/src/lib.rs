@@ -67,7 +67,10 @@ mod _plumbfit {
         moments::Moments,
         selection::{fold_errors, leave_one_out_errors, ridge_errors},
         set_thread_count, simd_level, simd_levels,
-        table::{Table, column_ranges, flag_rows, number_labels, observed_means, row_values},
+        table::{
+            Table, check_weights, column_ranges, flag_rows, number_labels, observed_means,
+            row_values, shared_exponent,
+        },
         thread_count,
     };
     use pyo3::prelude::*;

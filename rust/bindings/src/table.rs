@@ -179,6 +179,23 @@ pub fn flag_rows<'py>(
     })
 }
 
+/// Refuses a weight that is negative or not finite.
+#[pyfunction]
+pub fn check_weights(weights: &Bound<'_, PyAny>) -> PyResult<()> {
+    let py = weights.py();
+    let weights = table(weights)?;
+    run(py, weights.rows(), || scan::check_weights(&weights))
+}
+
+/// The power of two by which to divide all the columns, so that their squares are within range.
+#[pyfunction]
+pub fn shared_exponent(x: &Bound<'_, PyAny>, weights: Option<&Bound<'_, PyAny>>) -> PyResult<i32> {
+    let py = x.py();
+    let x = table(x)?;
+    let weights = weights.map(table).transpose()?;
+    run(py, x.rows() * x.columns(), || scan::shared_exponent(&x, weights.as_ref()))
+}
+
 /// A row for each column, with its least and greatest value.
 #[pyfunction]
 pub fn column_ranges<'py>(x: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {

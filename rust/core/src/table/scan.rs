@@ -63,6 +63,25 @@ pub fn units(data: &Data) -> Result<Units> {
     Ok(Units { columns, weight: Units::exponent_for(heaviest) })
 }
 
+/// Reports the first weight that is negative or not finite.
+pub fn check_weights(weights: &Table) -> Result<()> {
+    let no_columns = Table::new(weights.rows());
+    units(&Data::new(&no_columns, &no_columns, Some(weights))?).map(drop)
+}
+
+/// One exponent for all the columns, as [`Units`] would choose it for their present rows. It is 0
+/// if a value is not finite, which is left for the fit to report.
+pub fn shared_exponent(table: &Table, weights: Option<&Table>) -> Result<i32> {
+    let mut most = 0.0_f64;
+    each_tile(&Data::new(table, &Table::new(table.rows()), weights)?, |_, reader| {
+        for j in 0..table.columns() {
+            most = with_simd!(|_| largest(&[most, largest(reader.tile.column(j))]));
+        }
+        Ok(())
+    })?;
+    Ok(if most.is_finite() { Units::exponent_for(most) } else { 0 })
+}
+
 /// The relative rounding of each column: that of its type, or 0 if it holds only whole numbers,
 /// small enough for the type to hold their neighbours too.
 pub(crate) fn rounding(data: &Data) -> Result<Vec<f64>> {
