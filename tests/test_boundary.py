@@ -54,3 +54,14 @@ def test_cross_validation_takes_its_unit_from_the_present_values(power):
     scaled[0] = 1e300
     expected = cross_validate(X, targets, sample_weight=weights)
     assert_allclose(cross_validate(X, scaled, sample_weight=weights).r2, expected.r2, rtol=1e-12)
+
+
+def test_counts_and_statuses_are_integers():
+    x = np.array([1.0, 2, 4, 1, 1e-200, 2e-200, 4e-200])
+    y = np.array([1.0, 2, 3, 1, 1e200, 2e200, 3e200])
+    codes = np.array([0, 0, 0, 1, 2, 2, 2], np.int32)
+    fits = _plumbfit.fit_groups(x, y, None, codes=codes, count=3, intercept=True)
+    names = [_plumbfit.STATUS_NAMES[status] for status in fits.statuses]
+    assert names == ["ok", "too_few_rows", "out_of_range"]
+    assert fits.rows.dtype == np.int64
+    assert fits.rows.tolist() == [3, 1, 3]

@@ -62,19 +62,23 @@ def _prepare(X: Any, y: Any, sample_weight: Any, intercept: bool) -> Dataset:
     return data
 
 
-def _fits(records: Array, data: Dataset, infinite: Any, groups: Array | None = None) -> Fits:
+def _fits(
+    records: _plumbfit.BatchFits, data: Dataset, infinite: Any, groups: Array | None = None
+) -> Fits:
     """Split the core's records, blanking those that `infinite` selects."""
+    estimates = records.estimates
     if infinite is not None:
-        records[infinite, :-2], records[infinite, -1] = np.nan, len(_STATUSES) - 1
+        estimates[infinite] = np.nan
+        records.statuses[infinite] = len(_STATUSES) - 1
     p = data.x.shape[1]
     return Fits(
-        coef=records[:, :p],
-        intercept=records[:, p],
-        stderr=records[:, p + 1 : 2 * p + 1],
-        intercept_stderr=records[:, 2 * p + 1],
-        r2=records[:, -3],
-        n_rows=records[:, -2].astype(np.int64),
-        status=_STATUSES.take(records[:, -1].astype(np.intp)),
+        coef=estimates[:, :p],
+        intercept=estimates[:, p],
+        stderr=estimates[:, p + 1 : 2 * p + 1],
+        intercept_stderr=estimates[:, 2 * p + 1],
+        r2=estimates[:, -1],
+        n_rows=records.rows,
+        status=_STATUSES.take(records.statuses),
         terms=data.schema.terms,
         groups=groups,
     )
@@ -91,7 +95,12 @@ def fit_groups(
     infinite = None if data.dropped is None else codes[(data.dropped >= INFINITE) & (codes >= 0)]
     used = codes if present is None else np.where(present, codes, np.int32(-1))
     records = _plumbfit.fit_groups(
-        data.x, data.targets, data.weights, used, len(labels), bool(fit_intercept)
+        data.x,
+        data.targets,
+        data.weights,
+        codes=used,
+        count=len(labels),
+        intercept=bool(fit_intercept),
     )
     return _fits(records, data, infinite, labels)
 
@@ -120,9 +129,14 @@ def fit_rolling(
             raise ValueError(f"min_rows={min_rows} is more than window={window}")
     data = _prepare(X, y, sample_weight, fit_intercept)
     length, beyond = min(window or data.rows, data.rows), data.rows + 1
-    least = (1, min(min_rows, beyond)) if min_rows else (min(window or 1, beyond), 1)
     records = _plumbfit.fit_rolling(
-        data.x, data.targets, data.weights, length, *least, bool(fit_intercept)
+        data.x,
+        data.targets,
+        data.weights,
+        length=length,
+        least_span=1 if min_rows else min(window or 1, beyond),
+        least_rows=min(min_rows or 1, beyond),
+        intercept=bool(fit_intercept),
     )
     infinite = None
     if data.dropped is not None:

@@ -155,18 +155,29 @@ def leave_one_out_errors(
 def ridge_errors(
     x: _Table, y: _Table, weights: _Array | None, intercept: bool, alphas: list[float], keep: bool
 ) -> tuple[_Array, list[float], bool]: ...
+
+@final
+class BatchFits:
+    @property
+    def estimates(self) -> _Array: ...
+    @property
+    def rows(self) -> _Array: ...
+    @property
+    def statuses(self) -> _Array: ...
+
 def fit_groups(
-    x: _Table, y: _Table, weights: _Array | None, codes: _Array, count: int, intercept: bool
-) -> _Array: ...
+    x: _Table, y: _Table, weights: _Array | None, *, codes: _Array, count: int, intercept: bool
+) -> BatchFits: ...
 def fit_rolling(
     x: _Table,
     y: _Table,
     weights: _Array | None,
+    *,
     length: int,
     least_span: int,
     least_rows: int,
     intercept: bool,
-) -> _Array: ...
+) -> BatchFits: ...
 def score(
     metric: str, truth: _Array, predicted: _Array, weights: _Array | None
 ) -> tuple[list[float], list[float]]: ...

@@ -1,6 +1,7 @@
 //! The extension module `plumbfit._plumbfit`: arrays in, typed errors out, and no arithmetic.
 
 mod arrays;
+mod batch;
 mod errors;
 mod fit;
 mod linalg;
@@ -60,10 +61,11 @@ fn read_environment() -> PyResult<()> {
 mod _plumbfit {
     #[pymodule_export]
     use super::{
+        batch::{BatchFits, fit_groups, fit_rolling},
         check_matrix,
         fit::{Fit, fit_plain, fit_rows},
         linalg::{inv_plain, matmul_plain, solve_plain},
-        models::{descend, fit_groups, fit_rolling, gaussian_basis, score},
+        models::{descend, gaussian_basis, score},
         moments::Moments,
         selection::{fold_errors, leave_one_out_errors, ridge_errors},
         set_thread_count, simd_level, simd_levels,

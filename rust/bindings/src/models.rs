@@ -1,4 +1,4 @@
-//! Descent, basis functions, groups, windows and metrics.
+//! Descent, basis functions, and metrics.
 
 use crate::arrays::{Array, computed, slice, tabulated};
 use crate::errors::run;
@@ -7,7 +7,6 @@ use crate::moments::Moments;
 use crate::table::{Inputs, table};
 use numpy::{PyArray1, PyReadonlyArray1};
 use plumbfit_core::basis;
-use plumbfit_core::batch::{groups, record, rolling};
 use plumbfit_core::metrics::{self, Metric};
 use plumbfit_core::solvers::descent;
 use pyo3::exceptions::PyValueError;
@@ -49,38 +48,6 @@ pub fn gaussian_basis<'py>(
     let (py, x, centers, widths) = (x.py(), table(x)?, slice(&centers)?, slice(&widths)?);
     let size = x.rows().saturating_mul(centers.len());
     computed(py, &[x.rows(), centers.len()], size, |out| basis::gaussian(&x, centers, widths, out))
-}
-
-#[pyfunction]
-pub fn fit_groups<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-    codes: PyReadonlyArray1<'py, i32>,
-    count: usize,
-    intercept: bool,
-) -> PyResult<Array<'py>> {
-    let (inputs, codes) = (Inputs::new(x, y, weights)?, slice(&codes)?);
-    let (data, shape) = (inputs.data()?, [count, record::length(inputs.x.columns())]);
-    computed(x.py(), &shape, inputs.size(), |out| groups::fit_groups(&data, codes, intercept, out))
-}
-
-#[pyfunction]
-pub fn fit_rolling<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-    length: usize,
-    least_span: usize,
-    least_rows: u64,
-    intercept: bool,
-) -> PyResult<Array<'py>> {
-    let (inputs, windows) = (
-        Inputs::new(x, y, weights)?,
-        rolling::Windows { length, least_span, least_rows, intercept },
-    );
-    let (data, shape) = (inputs.data()?, [inputs.x.rows(), record::length(inputs.x.columns())]);
-    computed(x.py(), &shape, inputs.size(), |out| rolling::fit_rolling(&data, windows, out))
 }
 
 /// The metric for each target, and for R² each target's standard deviation.

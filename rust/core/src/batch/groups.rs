@@ -1,6 +1,6 @@
 //! A separate fit for each group of rows.
 
-use super::record::{self, Status};
+use super::record::{self, Record, Records, Status};
 use crate::fit::{Spec, check_shape, fit};
 use crate::runtime::threads;
 use crate::table::labels::Grouping;
@@ -14,16 +14,15 @@ const LARGE: usize = 20_000_000;
 
 /// Writes a [`record`] for each group. `codes` gives each row's group; rows with a negative code
 /// are left out, and all others must be finite and have a weight above 0.
-pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) -> Result<()> {
+pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut Records) -> Result<()> {
     let (rows, p) = (data.rows.len(), data.features());
     check_shape(rows, p, data.targets())?;
     require!(codes.len() == rows, "X has {rows} rows, but groups has {}", codes.len());
-    let length = record::length(p);
-    let (grouping, spec) =
-        (Grouping::new(codes, out.len() / length)?, Spec { intercept, ..Spec::default() });
+    let grouping = Grouping::new(codes, out.count())?;
+    let spec = Spec { intercept, ..Spec::default() };
     let row_cycles = 8 * data.width() + p * p / 16;
-    let fit_those = |large: bool, first: usize, records: &mut [f64]| {
-        records.chunks_exact_mut(length).zip(first..).try_for_each(|(record, group)| {
+    let fit_those = |large: bool, first: usize, records: &mut Records| {
+        records.each().zip(first..).try_for_each(|(record, group)| {
             let rows = grouping.rows(group);
             if (rows.len() * row_cycles >= LARGE) != large {
                 return Ok(());
@@ -31,19 +30,19 @@ pub fn fit_groups(data: &Data, codes: &[i32], intercept: bool, out: &mut [f64]) 
             fit_group(&Data { rows: Rows::List(rows), ..*data }, &spec, record)
         })
     };
-    let cycles = rows * row_cycles + out.len() * 500;
-    let batch = (out.len() / length / 16).clamp(1, BATCH);
-    let tasks = out.chunks_mut(batch * length).enumerate();
+    let cycles = rows * row_cycles + out.count() * record::length(p) * 500;
+    let batch = (out.count() / 16).clamp(1, BATCH);
+    let tasks = out.chunks(batch).enumerate();
     threads::for_each(
         tasks,
         cycles,
         || Ok(()),
-        |(), (index, records)| fit_those(false, index * batch, records),
+        |(), (index, mut records)| fit_those(false, index * batch, &mut records),
     )?;
     fit_those(true, 0, out)
 }
 
-fn fit_group(data: &Data, spec: &Spec, record: &mut [f64]) -> Result<()> {
+fn fit_group(data: &Data, spec: &Spec, record: Record) -> Result<()> {
     let (rows, p) = (data.rows.len() as u64, data.features());
     if rows < p as u64 + u64::from(spec.intercept) {
         record::write_failure(record, rows, Status::TooFewRows);

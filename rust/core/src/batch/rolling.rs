@@ -4,7 +4,7 @@
 //! tail that grows to the right, and a head from a stack of summaries that was built leftwards.
 //! A window therefore costs two one-row updates and one merge, whatever its length.
 
-use super::record::{self, Status};
+use super::record::{self, Record, Records, Status};
 use crate::fit::ladder::{climb, must_climb};
 use crate::fit::{Objective, Precision, check_shape};
 use crate::moments::Moments;
@@ -96,9 +96,9 @@ impl<'a, T: Real> Roller<'a, T> {
 
     /// Fits the windows that end at `first` and the rows after it, one for each record. Returns
     /// false, leaving the records unfinished, if this precision is not enough.
-    fn run(&mut self, first: usize, records: &mut [f64]) -> Result<bool> {
+    fn run(&mut self, first: usize, records: &mut Records) -> Result<bool> {
         let length = record::length(self.data.features());
-        let end = first + records.len() / length;
+        let end = first + records.count();
         let start_of = |last: usize| (last + 1).saturating_sub(self.windows.length);
         let (earliest, core) = (start_of(first), start_of(end - 1));
         while self.heads.len() <= core - earliest {
@@ -128,11 +128,11 @@ impl<'a, T: Real> Roller<'a, T> {
             middle.rounding.clone_from(&self.tail.rounding);
             self.tail.merge(&middle)?;
         }
-        for (rows, records) in
-            (Rows::Span { start: first, end }).chunks(256).zip(records.chunks_mut(256 * length))
+        for (rows, mut records) in
+            (Rows::Span { start: first, end }).chunks(256).zip(records.chunks(256))
         {
             self.reader.read(rows);
-            for (i, record) in records.chunks_exact_mut(length).enumerate() {
+            for (i, record) in records.each().enumerate() {
                 let (last, start) =
                     (rows.get(i), (rows.get(i) + 1).saturating_sub(self.windows.length));
                 Self::push(&mut self.tail, &self.reader, i, &mut self.row, &self.anchor)?;
@@ -153,12 +153,11 @@ impl<'a, T: Real> Roller<'a, T> {
 
     /// Mends the standard errors of the windows that [`Self::run`] found nearly perfect, by running
     /// again with the residuals of one of them in place of y.
-    fn reveal_hidden_residuals(&mut self, first: usize, records: &mut [f64]) -> Result<()> {
-        let length = record::length(self.data.features());
+    fn reveal_hidden_residuals(&mut self, first: usize, records: &mut Records) -> Result<()> {
         while let (Some(&start), Some(&last)) = (self.hidden.first(), self.hidden.last()) {
             self.remeasured = std::mem::take(&mut self.hidden);
             self.anchor = std::mem::take(&mut self.hidden_slopes);
-            self.run(start, &mut records[(start - first) * length..(last + 1 - first) * length])?;
+            self.run(start, &mut records.slice(start - first..last + 1 - first))?;
         }
         self.anchor.clear();
         Ok(())
@@ -176,7 +175,7 @@ impl<'a, T: Real> Roller<'a, T> {
         self.hidden.push(last);
     }
 
-    fn remeasure_window(&mut self, last: usize, record: &mut [f64]) -> Result<()> {
+    fn remeasure_window(&mut self, last: usize, record: Record) -> Result<()> {
         let Ok(position) = self.remeasured.binary_search(&last) else { return Ok(()) };
         self.system.solve(&self.window)?;
         self.estimate.read(&self.system);
@@ -204,7 +203,7 @@ impl<'a, T: Real> Roller<'a, T> {
         }
     }
 
-    fn fit_window(&mut self, last: usize, span: usize, record: &mut [f64]) -> Result<bool> {
+    fn fit_window(&mut self, last: usize, span: usize, record: Record) -> Result<bool> {
         let (moments, p, intercept) = (&self.window, self.window.features, self.windows.intercept);
         let (rows, parameters) = (moments.rows, p as u64 + u64::from(intercept));
         if span < self.windows.least_span || rows < parameters.max(self.windows.least_rows) {
@@ -258,7 +257,7 @@ impl<'a, T: Real> Roller<'a, T> {
 }
 
 /// Writes a [`record`] for each row. Rows whose weight is not 0 must be finite.
-pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()> {
+pub fn fit_rolling(data: &Data, windows: Windows, out: &mut Records) -> Result<()> {
     let (rows, p) = (data.rows.len(), data.features());
     check_shape(rows, p, data.targets())?;
     require!(
@@ -273,8 +272,8 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
         (STACK_BYTES / summary_bytes).max(1)
     };
     let segment = windows.length.min(longest);
-    let (step, length, plain) =
-        (TASK_ROWS.next_multiple_of(segment), record::length(p), Units::plain(p + 1));
+    let step = TASK_ROWS.next_multiple_of(segment);
+    let plain = Units::plain(p + 1);
     let cycles = rows.saturating_mul(500 + p * p * p / 8);
     let rounding = scan::rounding(data)?;
     let scratch = || {
@@ -284,13 +283,14 @@ pub fn fit_rolling(data: &Data, windows: Windows, out: &mut [f64]) -> Result<()>
         ))
     };
     threads::for_each(
-        out.chunks_mut(step * length).enumerate(),
+        out.chunks(step).enumerate(),
         cycles,
         scratch,
-        |(quick, precise), (task, records)| {
+        |(quick, precise), (task, mut records)| {
             // Where `f64` has failed once it is likely to fail again, so the task stays precise.
             let mut rung = Precision::Float;
-            for (index, records) in records.chunks_mut(segment * length).enumerate() {
+            for (index, mut records) in records.chunks(segment).enumerate() {
+                let records = &mut records;
                 let first = task * step + index * segment;
                 rung = climb!(rung, |T| {
                     let is_done = if T::WIDE {
