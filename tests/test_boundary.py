@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import regression
 
-from plumbfit import LinearRegression, _plumbfit, cross_validate
+from plumbfit import LinearRegression, Ridge, _plumbfit, cross_validate
 from plumbfit.exceptions import NotFiniteError
 
 
@@ -65,3 +65,32 @@ def test_counts_and_statuses_are_integers():
     assert names == ["ok", "too_few_rows", "out_of_range"]
     assert fits.rows.dtype == np.int64
     assert fits.rows.tolist() == [3, 1, 3]
+
+
+def test_options_are_keywords_with_known_words():
+    y = np.arange(3.0)
+    assert _plumbfit.score(y, y + 2, None, metric="mse").values == [4]
+    with pytest.raises(TypeError, match="positional"):
+        _plumbfit.score(y, y, None, "mse")
+    with pytest.raises(ValueError, match='unknown metric "median"'):
+        _plumbfit.score(y, y, None, metric="median")
+
+
+@pytest.mark.parametrize("alpha", [0, 2, 0.5])
+@pytest.mark.parametrize("form", ["array", "column", "two targets", "weights", "frame"])
+def test_ridge_in_one_call_agrees_with_the_general_path(alpha, form, monkeypatch):
+    X, y = regression(30, 3)
+    arguments = {
+        "array": (X, y),
+        "column": (X, y[:, None]),
+        "two targets": (X, np.c_[y, -y]),
+        "weights": (X, y, np.arange(30.0)),
+        "frame": (pd.DataFrame(X, columns=list("abc")), pd.Series(y, name="price")),
+    }[form]
+    general = Ridge([alpha]).fit(*arguments)
+    monkeypatch.delattr(_plumbfit, "fit")
+    plain = Ridge(alpha).fit(*arguments)
+    np.testing.assert_array_equal(plain.coef_, general.coef_, strict=True)
+    np.testing.assert_array_equal(plain.intercept_, general.intercept_, strict=True)
+    assert plain.terms_ == general.terms_
+    assert plain.moments_.target_names == general.moments_.target_names

@@ -10,11 +10,12 @@ from sklearn.exceptions import NotFittedError
 
 from . import _plumbfit
 from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
+from ._inputs.dataset import Dataset, check_size, default_target_names, plain_frame, prepare
 from ._inputs.features import Features, Table, listed
 from ._inputs.schema import Schema, numeric_schema
 from ._moments import Moments, shows_weights
 from ._solving import warn_if_doubtful
+from .exceptions import NotFiniteError
 from .metrics import r2_score
 
 MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
@@ -101,12 +102,43 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             X, y, sample_weight, owner=owner, penalised=penalised, advice=MISSING_ADVICE, **options
         )
 
+    def _fit_plain(self, X: Any, y: Any, sample_weight: Any, alpha: float | None) -> bool:
+        """Fit in one call to the core and return True, unless the inputs need the general path.
+
+        `alpha` is a ridge penalty, or None for least squares.
+        """
+        if self.missing != "raise":
+            return False
+        context = None
+        if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
+            X, y, names, target = frame
+            context = named_context(names, target)
+        try:
+            plain = _plumbfit.fit_plain(
+                X, y, sample_weight, intercept=self.fit_intercept, alpha=alpha
+            )
+        except (NotFiniteError, TypeError):
+            return False  # The general path explains what is wrong.
+        if plain is None:
+            return False
+        if not plain.is_clean:
+            warn_if_doubtful(plain.fit, context.schema if context else Schema(plain.features))
+        if sample_weight is not None:
+            context = plain_context(plain.features, plain.fit.targets, True)
+        self._solution = plain.fit
+        self._context = context
+        self.coef_ = plain.coef
+        self.intercept_ = plain.intercept
+        self.n_features_in_ = plain.features
+        return True
+
     def _store(
         self, solution: _plumbfit.Fit, context: Context, flat: bool, more_rows: bool = False
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
         warn_if_doubtful(solution, context.schema, more_rows=more_rows)
-        self.coef_, self.intercept_ = solution.coefficients(flat)
+        estimates = solution.coefficients(flat=flat)
+        self.coef_, self.intercept_ = estimates.coef, estimates.intercept
         self._solution, self._context = solution, context
         self.n_features_in_ = context.schema.width
 
@@ -213,13 +245,14 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
                 return predictions
         model = self._predictor()
         features, table = self._read(X)
-        predictions, finite = model.predict(table, self._flat)
-        settled = finite and not features.lacks_labels
-        return predictions if settled else self._settle_gaps(features, predictions)
+        result = model.predict(table, flat=self._flat)
+        settled = result.all_finite and not features.lacks_labels
+        return result.values if settled else self._settle_gaps(features, result.values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, leaving out the rows that a fit would drop."""
         model, missing = self._predictor(), self._details.missing
         data = self._prepare(X, y, sample_weight, missing=missing, **self._known_columns)
         with data.explained():
-            return r2_score(data.y, model.predict(data.x, False)[0], sample_weight=data.weights)
+            predictions = model.predict(data.x, flat=False).values
+            return r2_score(data.y, predictions, sample_weight=data.weights)

@@ -174,8 +174,9 @@ def select_basis(
     for size in sizes:
         data = prepare(GaussianBasis(size, domain, width).fit(x).transform(x), y, sample_weight)
         data, unit = data.with_unit_targets()
-        predictions, _ = solve(data, Objective()).predict(data.x, False)
-        train.append(np.mean(_plumbfit.score("mse", data.y, predictions, data.weights)[0]))
+        predictions = solve(data, Objective()).predict(data.x, flat=False).values
+        scores = _plumbfit.score(data.y, predictions, data.weights, metric="mse")
+        train.append(np.mean(scores.values))
         validation.append(validate(data, cv, groups)[0].mean_mse)
     best = sizes[int(np.argmin(validation))]
     model = make_pipeline(GaussianBasis(best, domain, width), LinearRegression())

@@ -82,20 +82,27 @@ class GradientDescentRegressor(LinearModel):
                 DataConversionWarning,
             )
         start = self._start(data.x.shape[1], coef_init, intercept_init)
-        settings = (rate, self.tol, min(self.max_iter, 2**62), bool(self.record_path))
-        solution, steps, converged, gradient, path = _plumbfit.descend(
-            data.moments(), start, bool(self.fit_intercept), *settings
+        descent = _plumbfit.descend(
+            data.moments(),
+            start,
+            intercept=bool(self.fit_intercept),
+            learning_rate=rate,
+            tolerance=self.tol,
+            max_steps=min(self.max_iter, 2**62),
+            record_path=bool(self.record_path),
         )
-        if not converged:
+        if not descent.converged:
             advice = "" if rate is None else ', or use learning_rate="auto"'
             warn_caller(
-                f"gradient descent has not converged after max_iter={steps} steps, and the "
-                f"coefficients may be far off. Raise max_iter{advice}",
+                f"gradient descent has not converged after max_iter={descent.steps} steps, and "
+                f"the coefficients may be far off. Raise max_iter{advice}",
                 ConvergenceWarning,
             )
-        self._store(solution, self._context_of(data), flat=True)
-        self.n_iter_, self.converged_, self.gradient_ = steps, converged, gradient
-        self.path_ = path.reshape(-1, len(start)) if self.record_path else None
+        self._store(descent.fit, self._context_of(data), flat=True)
+        self.n_iter_ = descent.steps
+        self.converged_ = descent.converged
+        self.gradient_ = descent.gradient
+        self.path_ = descent.path.reshape(-1, len(start)) if self.record_path else None
         return self
 
     def _start(self, features: int, coef: Any, intercept: Any) -> list[float]:

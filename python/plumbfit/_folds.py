@@ -37,7 +37,7 @@ class Folds:
         self._levels: list[tuple[Array, Array]] = []  # Each category's codes, and their counts.
         features = data.features
         if data.missing == "mean":
-            gaps = _plumbfit.flag_rows(features.gaps(), data.weights)[1]
+            gaps = _plumbfit.flag_rows(features.gaps(), data.weights).missing_counts
             self._gappy = [j for j, count in enumerate(gaps) if count]
         # A penalty gives 0 to a level that has no training row, which is all that "raise" asks.
         if features.is_numeric or (data.missing == "raise" and any(alphas)):
@@ -128,10 +128,15 @@ class Folds:
 
     def _scored(self, data: Dataset, splits: Sequence[Split]) -> tuple[Array, Array]:
         with data.explained():
-            squares, variances, doubtful = _plumbfit.fold_errors(
-                data.x, data.targets, data.weights, splits, self.intercept, self.alphas
+            errors = _plumbfit.fold_errors(
+                data.x,
+                data.targets,
+                data.weights,
+                splits=splits,
+                intercept=self.intercept,
+                alphas=self.alphas,
             )
-        if doubtful is not None and self.doubtful is None:
-            self.doubtful = doubtful, data.schema
+        if errors.fit_to_warn_of is not None and self.doubtful is None:
+            self.doubtful = errors.fit_to_warn_of, data.schema
         shape = (len(splits), -1, len(data.target_names))
-        return np.reshape(squares, shape), np.reshape(variances, shape)
+        return np.reshape(errors.mean_squares, shape), np.reshape(errors.variances, shape)

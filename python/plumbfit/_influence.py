@@ -50,9 +50,10 @@ def influence(
     solution, details = model._fit_with_covariance(), model._details
     options = {"clusters": clusters, "missing": details.missing, **model._known_columns}
     data = model._prepare(X, y, sample_weight, **options)
-    measures, consistent = solution.influence(data.x, data.targets, data.weights)
+    result = solution.influence(data.x, data.targets, data.weights)
+    measures = result.measures
     leverage, present = measures[:, 0], data.present
-    if not consistent:
+    if not result.matches_fit:
         data.moments()  # Raises if a value that is not finite is the cause.
         may_lack_cluster = details.n_clusters and data.n_dropped < details.n_dropped
         advice = ". If some rows had no cluster, pass clusters too" if may_lack_cluster else ""

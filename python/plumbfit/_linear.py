@@ -5,15 +5,11 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._base import named_context, plain_context
 from ._inputs.arrays import Array, as_weights, check_aligned
-from ._inputs.dataset import check_choice, plain_frame
-from ._inputs.schema import Schema
-from ._plumbfit import fit_plain
-from ._solving import Objective, solve, warn_if_doubtful
+from ._inputs.dataset import check_choice
+from ._solving import Objective, solve
 from ._streaming import StreamingModel
 from ._summary import Summaries, Summary, summarize, t_quantile
-from .exceptions import NotFiniteError
 
 COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
 
@@ -63,23 +59,9 @@ class LinearRegression(StreamingModel):
         X may be an array, a sparse matrix or a frame. `sample_weight` holds precision weights, and
         a row of weight 0 is absent. `clusters` labels the rows for `cov_type="cluster"`.
         """
-        ordinary = self.cov_type == "classical" and self.missing == "raise"
-        if ordinary and self.positive is False and clusters is None:
-            arrays, context = (X, y), None
-            if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
-                arrays, context = frame[:2], named_context(frame[2], frame[3])
-            try:
-                fitted = fit_plain(arrays[0], arrays[1], sample_weight, self.fit_intercept)
-            except (NotFiniteError, TypeError):
-                fitted = None  # The general path explains what is wrong.
-            if fitted is not None:
-                if not fitted[4]:
-                    warn_if_doubtful(fitted[0], context.schema if context else Schema(fitted[3]))
-                if sample_weight is not None:
-                    context = plain_context(fitted[3], fitted[0].targets, True)
-                self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
-                self._context = context
-                return self
+        ordinary = self.cov_type == "classical" and self.positive is False and clusters is None
+        if ordinary and self._fit_plain(X, y, sample_weight, None):
+            return self
         objective = self._objective()
         if (self.cov_type == "cluster") != (clusters is not None):
             raise ValueError('cov_type="cluster" and the clusters argument of fit go together')
@@ -177,7 +159,7 @@ class LinearRegression(StreamingModel):
                 weights = np.where(blank := np.isnan(weights), 1, weights)
             _plumbfit.check_weights(weights)
             weights = np.require(weights, np.float64, ["C", "A"])
-        limits = solution.intervals(table, quantile, observation, weights)
+        limits = solution.intervals(table, weights, kind=kind, quantile=quantile)
         if features.lacks_labels or not np.isfinite(limits).all():
             limits = self._settle_gaps(features, limits)
         if observation and blank is not None:

@@ -70,13 +70,14 @@ def errors_with_moving_means(
         targets /= norms
         moves *= norms[k : 2 * k] / norms[:k]
         for a, alpha in enumerate(alphas):
-            left_out, fit, _ = _plumbfit.leave_one_out_errors(
-                others, targets, weights, intercept, alpha
+            left_out = _plumbfit.leave_one_out_errors(
+                others, targets, weights, intercept=intercept, alpha=alpha
             )
-            residuals = (targets - fit.predict(others, False)[0])[present]
-            inflation = np.sqrt(left_out[present].sum(axis=1) / (residuals**2).sum(axis=1))
+            residuals = (targets - left_out.fit.predict(others, flat=False).values)[present]
+            inflation = np.sqrt(left_out.squares[present].sum(axis=1) / (residuals**2).sum(axis=1))
             inflation[inflation > _MOST_INFLATION] = np.nan
-            slopes, weighted = fit.coefficients(False)[0], residuals * weights[present, None]
+            slopes = left_out.fit.coefficients(flat=False).coef
+            weighted = residuals * weights[present, None]
             cross = weighted.T @ residuals + alpha * slopes @ slopes.T
             errors, penalties = residuals * inflation[:, None], alpha / norms[:k] ** 2
             step = _BATCH // len(cross) ** 2 + 1

@@ -51,6 +51,13 @@ class Ridge(StreamingModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""
+        is_one_alpha = type(self.alpha) in (float, int, np.float64) and 0 <= self.alpha < np.inf
+        if (
+            is_one_alpha
+            and self.positive is False
+            and self._fit_plain(X, y, sample_weight, self.alpha)
+        ):
+            return self
         data = self._prepare(X, y, sample_weight)
         self._store(solve(data, self._objective()), self._context_of(data), flat=True)
         return self
@@ -133,12 +140,17 @@ class RidgeCV(LinearModel):
         ascending, order = np.unique(alphas, return_inverse=True)
         folds = Folds(data, bool(self.fit_intercept), ascending.tolist())
         alike = folds.rows_learn_alike
-        settings = (folds.intercept, ascending.tolist(), bool(self.store_cv_results) or not alike)
         with data.explained():
-            errors, means, is_accurate = _plumbfit.ridge_errors(
-                data.x, data.targets, data.weights, *settings
+            result = _plumbfit.ridge_errors(
+                data.x,
+                data.targets,
+                data.weights,
+                intercept=folds.intercept,
+                alphas=ascending.tolist(),
+                keep_rows=bool(self.store_cv_results) or not alike,
             )
-        if not is_accurate:
+        errors, means = result.squares, result.mean_squares
+        if not result.is_accurate:
             warn_of_left_out_errors()
         if not alike:
             weights = np.ones(data.rows) if data.weights is None else data.weights

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from . import _plumbfit
 from ._base import Context, LinearModel
 from ._moments import Moments, check_streamable
 from ._solving import Objective
@@ -53,7 +54,7 @@ class StreamingModel(LinearModel):
     def _store_moments(self, moments: Moments, more_rows: bool) -> None:
         schema = moments._schema.coded(self.fit_intercept, self._penalised)
         moments = moments._recoded(schema)
-        solution = moments._core.fit(**self._objective()._asdict())
+        solution = _plumbfit.fit_moments(moments._core, **self._objective()._asdict())
         known = (schema, moments._target_names, self.missing, moments.n_dropped)
         context = Context(*known, weighted=moments._weighted)
         self._store(solution, context, moments._flat, more_rows)

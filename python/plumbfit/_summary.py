@@ -197,18 +197,19 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
     freedom = solution.test_freedom
     quantile, has_intercept = t_quantile(level, freedom), solution.has_intercept
     order = [-1] * has_intercept + list(range(solution.features))
-    coefs = np.column_stack(solution.coefficients(False))[:, order]
+    estimates = solution.coefficients(flat=False)
+    coefs = np.column_stack([estimates.coef, estimates.intercept])[:, order]
     errors = solution.standard_errors()[:, order]
     rows, parameters = solution.rows, solution.rank + has_intercept
     df_model, identified = solution.model_freedom, np.array(solution.identified)[order]
     terms = [context.schema.intercept_name] * has_intercept + context.schema.terms
     spread = (rows - solution.spans_constant) / (solution.residual_freedom or np.nan)
     summaries = []
-    for name, coef, stderr, (r2, f, residual_sd, likelihood, is_perfect) in zip(
+    for name, coef, stderr, statistics in zip(
         context.target_names, coefs, errors, solution.statistics(), strict=True
     ):
         untested = list(compress(terms, identified & np.isnan(stderr)))
-        testable = np.full_like(stderr, np.nan) if is_perfect else stderr
+        testable = np.full_like(stderr, np.nan) if statistics.is_perfect else stderr
         with np.errstate(all="ignore"):
             t, margin = coef / testable, quantile * testable
         summaries.append(
@@ -230,15 +231,15 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 weighted=context.weighted,
                 df_model=df_model,
                 df_residual=solution.residual_freedom,
-                r2=r2,
-                adjusted_r2=1 - (1 - r2) * spread,
-                f=f,
-                f_p=float(special.fdtrc(df_model, freedom, f)),
-                residual_sd=residual_sd,
-                log_likelihood=likelihood,
-                aic=2 * parameters - 2 * likelihood,
-                bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=_untested(solution, context, untested, f, is_perfect)
+                r2=statistics.r2,
+                adjusted_r2=1 - (1 - statistics.r2) * spread,
+                f=statistics.f,
+                f_p=float(special.fdtrc(df_model, freedom, statistics.f)),
+                residual_sd=statistics.residual_sd,
+                log_likelihood=statistics.log_likelihood,
+                aic=2 * parameters - 2 * statistics.log_likelihood,
+                bic=float(np.log(rows)) * parameters - 2 * statistics.log_likelihood,
+                notes=_untested(solution, context, untested, statistics.f, statistics.is_perfect)
                 + _notes(solution, context),
             )
         )

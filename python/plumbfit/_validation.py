@@ -78,13 +78,15 @@ def fold_errors(folds: Folds, cv: Any, groups: Any) -> tuple[Array, Array]:
 def _leave_one_out(folds: Folds) -> tuple[Array, Array]:
     data, [alpha] = folds.data, folds.alphas
     with data.explained():
-        errors, whole, is_accurate = _plumbfit.leave_one_out_errors(
-            data.x, data.targets, data.weights, folds.intercept, alpha
+        errors = _plumbfit.leave_one_out_errors(
+            data.x, data.targets, data.weights, intercept=folds.intercept, alpha=alpha
         )
-    if not is_accurate:
+    if not errors.is_accurate:
         warn_of_left_out_errors()
-    folds.doubtful = whole, data.schema
-    squares = errors[:, None] if folds.rows_learn_alike else folds.row_errors(errors[:, None])
+    folds.doubtful = errors.fit, data.schema
+    squares = errors.squares[:, None]
+    if not folds.rows_learn_alike:
+        squares = folds.row_errors(squares)
     return squares, np.full((data.rows, 1, 1), np.nan)
 
 

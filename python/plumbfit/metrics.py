@@ -5,7 +5,7 @@ Each takes `y_true` and `y_pred` of shape (n,) or (n, targets). `multioutput` is
 """
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,10 +16,17 @@ from .exceptions import warn_caller
 __all__ = ["mean_absolute_error", "mean_squared_error", "r2_score", "root_mean_squared_error"]
 
 
-def _score(metric: str, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any) -> Any:
+def _score(
+    metric: Literal["mae", "mse", "rmse", "r2"],
+    y_true: Any,
+    y_pred: Any,
+    sample_weight: Any,
+    multioutput: Any,
+) -> Any:
     truth, predicted = as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred")
     weights = as_weights(sample_weight, len(truth))
-    values, deviations = _plumbfit.score(metric, truth, predicted, weights)
+    scores = _plumbfit.score(truth, predicted, weights, metric=metric)
+    values = scores.values
     if metric == "r2" and len(truth) < 2:
         warn_caller("R² is not defined for fewer than two rows", UserWarning)
         return math.nan
@@ -33,6 +40,7 @@ def _score(metric: str, y_true: Any, y_pred: Any, sample_weight: Any, multioutpu
     if multioutput == "raw_values":
         return np.array(values)
     if multioutput == "variance_weighted" and metric == "r2":
+        deviations = scores.deviations
         variances = (np.array(deviations) / max(deviations)) ** 2 if any(deviations) else None
         return float(np.average(values, weights=variances))
     if multioutput != "uniform_average":

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _plumbfit
 from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like
 from ._inputs.dataset import prepare
 from ._inputs.features import read_features
@@ -141,8 +142,11 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
     if data.x.shape[1] != 1 or len(data.target_names) != 1:
         raise ValueError("the MSE can be drawn only for one feature and one target")
     moments = Moments._of(data)
-    least_squares = moments._core.fit(intercept=True, alphas=[0.0], positive=False)
-    best = np.concatenate(least_squares.coefficients(False), axis=None)
+    least_squares = _plumbfit.fit_moments(
+        moments._core, intercept=True, alphas=[0.0], positive=False
+    )
+    line = least_squares.coefficients(flat=True)
+    best = np.append(line.coef, line.intercept)
     x_spread, y_spread = (spread or 1.0 for spread in moments._core.deviations)
     reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
     low, high = best - reach, best + reach

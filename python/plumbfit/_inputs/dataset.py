@@ -286,11 +286,12 @@ def _drop(
         _plumbfit.check_weights(weights)
         if not (weights.any() or may_drop_all or drop_infinite):
             raise ValueError("every sample_weight is zero")
-    flags, _ = _plumbfit.flag_rows(targets, weights)
+    flags = _plumbfit.flag_rows(targets, weights).flags
     counts: list[int] = []
     if missing == "drop":
-        feature_flags, counts = _plumbfit.flag_rows(features.gaps(), weights)
-        flags |= feature_flags
+        found = _plumbfit.flag_rows(features.gaps(), weights)
+        flags |= found.flags
+        counts = found.missing_counts
         for blank in gaps.values():
             flags[blank if weights is None else blank & (weights != 0)] |= MISSING
     if not drop_infinite:

@@ -128,7 +128,7 @@ class Features:
         return [number_block(c) if type(c) is Numbers else _gap_block(c) for c in self.columns]
 
     def complete_rows(self) -> Array:
-        complete = _plumbfit.flag_rows(self.gaps(), None)[0] == 0
+        complete = _plumbfit.flag_rows(self.gaps(), None).flags == 0
         return complete if self.unseen is None else complete & ~self.unseen
 
     def value_error(
@@ -136,7 +136,8 @@ class Features:
     ) -> NotFiniteError | None:
         """The error for an infinity or a missing value in a present row, if there is one."""
         table = self.gaps()
-        flags, counts = _plumbfit.flag_rows(table, weights)
+        found = _plumbfit.flag_rows(table, weights)
+        flags, counts = found.flags, found.missing_counts
         infinite = bool((flags & INFINITE).any())
         if not infinite and (missing_is_fine or not flags.any()):
             return None

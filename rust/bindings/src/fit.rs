@@ -1,94 +1,58 @@
-//! Fitting, and the fitted model as an immutable Python object.
+//! The fitted model as an immutable Python object.
 
 use crate::arrays::{
     Array, computed, filled, slice, state_from_dict, state_to_dict, tabulated, view,
 };
 use crate::errors::{run, to_python};
+use crate::keywords::IntervalKind;
 use crate::moments::Moments;
 use crate::table::{Inputs, table};
-use numpy::PyReadonlyArray1;
-use plumbfit_core::fit::{self as core, Spec};
+use numpy::{PyArrayDyn, PyReadonlyArray1};
+use plumbfit_core::fit as core;
 use plumbfit_core::inference::influence::influence;
 use plumbfit_core::inference::predict::{self, Interval};
-use plumbfit_core::inference::sandwich::Sandwich;
-use plumbfit_core::table::{Data, Table};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyType};
 
 #[pyclass(module = "plumbfit._plumbfit", frozen)]
 pub struct Fit(pub core::Fit);
 
-type Coefficients<'py> = (Array<'py>, Bound<'py, PyAny>);
-type PlainFit<'py> = (Fit, Array<'py>, Bound<'py, PyAny>, usize, bool);
 type Reduced<'py> = (Bound<'py, PyType>, (Bound<'py, PyDict>, Option<Moments>));
 
-/// `clusters` has each row's code for each way of clustering.
-#[pyfunction]
-#[pyo3(name = "fit")]
-#[pyo3(signature = (x, y, weights, *, intercept, alphas, positive, cov_type, clusters))]
-#[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
-pub fn fit_rows(
-    x: &Bound<'_, PyAny>,
-    y: &Bound<'_, PyAny>,
-    weights: Option<&Bound<'_, PyAny>>,
-    intercept: bool,
-    alphas: Vec<f64>,
-    positive: bool,
-    cov_type: &str,
-    clusters: Vec<PyReadonlyArray1<'_, i32>>,
-) -> PyResult<Fit> {
-    let clusters = clusters.iter().map(slice).collect::<PyResult<Vec<_>>>()?;
-    let sandwich = match cov_type {
-        "classical" => None,
-        "HC0" => Some(Sandwich::Hc0),
-        "HC1" => Some(Sandwich::Hc1),
-        "HC2" => Some(Sandwich::Hc2),
-        "HC3" => Some(Sandwich::Hc3),
-        "cluster" => Some(Sandwich::Cluster(&clusters)),
-        _ => return Err(PyValueError::new_err(format!("unknown covariance {cov_type:?}"))),
-    };
-    let spec = Spec { intercept, alphas: &alphas, positive, sandwich };
-    let inputs = Inputs::new(x, y, weights)?;
-    let data = inputs.data()?;
-    run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
+/// An estimator's `coef_` and `intercept_`.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct Coefficients {
+    pub coef: Py<PyArrayDyn<f64>>,
+    pub intercept: Py<PyAny>,
 }
 
-/// The whole of an ordinary fit in one call: the fit, `coef_`, `intercept_`, the number of
-/// features, and whether there is nothing to warn of. `None` for inputs that need the general path.
-#[pyfunction]
-pub fn fit_plain<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-    intercept: bool,
-) -> PyResult<Option<PlainFit<'py>>> {
-    let (Some((features, 2)), Some((targets, dimensions))) = (view(x), view(y)) else {
-        return Ok(None);
-    };
-    let weights = match weights.map(view) {
-        None => None,
-        Some(Some((weights, 1))) => Some(Table::from(weights)),
-        Some(_) => return Ok(None),
-    };
-    let (py, rows, p) = (x.py(), features.rows(), features.columns());
-    if rows == 0 || p == 0 {
-        return Ok(None);
-    }
-    let (x, y) = (Table::from(features), Table::from(targets));
-    let data = Data::new(&x, &y, weights.as_ref()).map_err(to_python)?;
-    let spec = Spec { intercept, ..Spec::default() };
-    let model = Fit(run(py, rows.max(p) * data.width(), || core::fit(&data, &spec))?);
-    let ((coef, intercept), clean) = (model.coefficients(py, dimensions == 1)?, model.0.is_clean());
-    Ok(Some((model, coef, intercept, p, clean)))
+/// How well one target is fitted.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct Statistics {
+    r2: f64,
+    f: f64,
+    residual_sd: f64,
+    log_likelihood: f64,
+    /// Whether the residuals are 0 or only rounding.
+    is_perfect: bool,
+}
+
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct Predictions {
+    values: Py<PyArrayDyn<f64>>,
+    all_finite: bool,
+}
+
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct Influence {
+    /// For each row its leverage, then for each target its internally and externally studentised
+    /// residual and Cook's distance.
+    measures: Py<PyArrayDyn<f64>>,
+    /// Whether the rows pass as those that were fitted. If not, the measures mean nothing.
+    matches_fit: bool,
 }
 
 impl Fit {
-    /// The shape of one result for each of `count` rows or terms, with targets on the last axis.
-    fn shape(&self, count: usize, flat: bool) -> Vec<usize> {
-        if flat && self.0.targets() == 1 { vec![count] } else { vec![count, self.0.targets()] }
-    }
-
     fn row_work(&self, rows: usize) -> usize {
         rows.max(self.0.features()).saturating_mul(self.0.features())
     }
@@ -109,7 +73,8 @@ impl Fit {
         moments: Option<&Moments>,
         clusters: u64,
     ) -> PyResult<Self> {
-        let (state, moments) = (state_from_dict(state)?, moments.map(|moments| moments.0.clone()));
+        let state = state_from_dict(state)?;
+        let moments = moments.map(|moments| moments.0.clone());
         core::Fit::from_version_1(state, moments, clusters).map(Self).map_err(to_python)
     }
 
@@ -216,21 +181,24 @@ impl Fit {
     }
 
     /// `coef_` and `intercept_`, without the axis of targets if `flat`.
-    fn coefficients<'py>(&self, py: Python<'py>, flat: bool) -> PyResult<Coefficients<'py>> {
-        let (model, p, targets) = (&self.0.coefficients, self.0.features(), self.0.targets());
-        if flat && targets == 1 {
-            return Ok((
-                tabulated(py, &[p], |j| model.slope(0, j))?,
-                PyFloat::new(py, model.intercept(0)).into_any(),
-            ));
-        }
-        let slopes = tabulated(py, &[targets, p], |at| model.slope(at / p, at % p))?;
-        Ok((slopes, tabulated(py, &[targets], |target| model.intercept(target))?.into_any()))
+    #[pyo3(signature = (*, flat))]
+    pub fn coefficients(&self, py: Python<'_>, flat: bool) -> PyResult<Coefficients> {
+        let model = &self.0.coefficients;
+        let (p, targets) = (self.0.features(), self.0.targets());
+        let (coef, intercept) = if flat && targets == 1 {
+            let intercept = PyFloat::new(py, model.intercept(0));
+            (tabulated(py, &[p], |j| model.slope(0, j))?, intercept.into_any())
+        } else {
+            let intercepts = tabulated(py, &[targets], |target| model.intercept(target))?;
+            (tabulated(py, &[targets, p], |at| model.slope(at / p, at % p))?, intercepts.into_any())
+        };
+        Ok(Coefficients { coef: coef.unbind(), intercept: intercept.unbind() })
     }
 
     /// Whether these are still the values that `coefficients` gave.
     fn has_coefficients(&self, coef: &Bound<'_, PyAny>, intercept: &Bound<'_, PyAny>) -> bool {
-        let (model, p, targets) = (&self.0.coefficients, self.0.features(), self.0.targets());
+        let model = &self.0.coefficients;
+        let (p, targets) = (self.0.features(), self.0.targets());
         let Some((slopes, dimensions)) = view(coef) else { return false };
         let slopes = if dimensions == 1 { slopes.transposed() } else { slopes };
         let intercept_of = |target| match view(intercept) {
@@ -252,18 +220,15 @@ impl Fit {
         })
     }
 
-    /// For each target: R², the F statistic, the residual SD, the log-likelihood, and whether the
-    /// fit is perfect.
-    fn statistics(&self) -> Vec<(f64, f64, f64, f64, bool)> {
+    /// One for each target.
+    fn statistics(&self) -> Vec<Statistics> {
         let fit = &self.0;
-        let statistics = |t| {
-            (
-                fit.r2(t),
-                fit.f_statistic(t),
-                fit.residual_sd(t),
-                fit.log_likelihood(t),
-                fit.is_perfect(t),
-            )
+        let statistics = |target| Statistics {
+            r2: fit.r2(target),
+            f: fit.f_statistic(target),
+            residual_sd: fit.residual_sd(target),
+            log_likelihood: fit.log_likelihood(target),
+            is_perfect: fit.is_perfect(target),
         };
         (0..fit.targets()).map(statistics).collect()
     }
@@ -278,13 +243,17 @@ impl Fit {
         self.0.model_freedom()
     }
 
-    /// The predictions, and whether all are finite.
-    fn predict<'py>(&self, x: &Bound<'py, PyAny>, flat: bool) -> PyResult<(Array<'py>, bool)> {
-        let (py, x) = (x.py(), table(x)?);
+    /// `flat` leaves out the axis of targets if there is only one.
+    #[pyo3(signature = (x, *, flat))]
+    fn predict(&self, x: &Bound<'_, PyAny>, flat: bool) -> PyResult<Predictions> {
+        let py = x.py();
+        let x = table(x)?;
         let size = x.rows().saturating_mul(x.columns());
-        filled(py, &self.shape(x.rows(), flat), |out| {
-            run(py, size, || predict::predict(&self.0, &x, out))
-        })
+        let shape = [x.rows(), self.targets()];
+        let shape = if flat && self.targets() == 1 { &shape[..1] } else { &shape };
+        let (values, all_finite) =
+            filled(py, shape, |out| run(py, size, || predict::predict(&self.0, &x, out)))?;
+        Ok(Predictions { values: values.unbind(), all_finite })
     }
 
     /// The whole of an ordinary prediction in one call. `None` for inputs that need the general path.
@@ -300,33 +269,45 @@ impl Fit {
         if !suits || !self.has_coefficients(coef, intercept) {
             return Ok(None);
         }
-        let (predictions, finite) =
-            self.predict(x, view(coef).is_some_and(|(_, dimensions)| dimensions == 1))?;
-        Ok(finite.then_some(predictions))
+        let flat = view(coef).is_some_and(|(_, dimensions)| dimensions == 1);
+        let Predictions { values, all_finite } = self.predict(x, flat)?;
+        Ok(all_finite.then_some(values.into_bound(x.py())))
     }
 
+    /// Lower and upper limits by row and target. `weights` are those of new observations.
+    #[pyo3(signature = (x, weights, *, kind, quantile))]
     fn intervals<'py>(
         &self,
         x: &Bound<'py, PyAny>,
-        quantile: f64,
-        observation: bool,
         weights: Option<PyReadonlyArray1<'py, f64>>,
+        #[pyo3(from_py_with = IntervalKind::parse)] kind: IntervalKind,
+        quantile: f64,
     ) -> PyResult<Array<'py>> {
-        let (py, x, weights) = (x.py(), table(x)?, weights.as_ref().map(slice).transpose()?);
-        let kind = if observation { Interval::Observation(weights) } else { Interval::Mean };
+        let py = x.py();
+        let x = table(x)?;
+        let interval = match kind {
+            IntervalKind::Prediction => {
+                Interval::Observation(weights.as_ref().map(slice).transpose()?)
+            }
+            IntervalKind::Confidence => Interval::Mean,
+        };
         computed(py, &[x.rows(), self.targets(), 2], self.row_work(x.rows()), |out| {
-            predict::intervals(&self.0, &x, kind, quantile, out)
+            predict::intervals(&self.0, &x, interval, quantile, out)
         })
     }
 
-    fn influence<'py>(
+    fn influence(
         &self,
-        x: &Bound<'py, PyAny>,
-        y: &Bound<'py, PyAny>,
-        weights: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<(Array<'py>, bool)> {
+        x: &Bound<'_, PyAny>,
+        y: &Bound<'_, PyAny>,
+        weights: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Influence> {
+        let py = x.py();
         let inputs = Inputs::new(x, y, weights)?;
-        let (data, shape) = (inputs.data()?, [inputs.x.rows(), 1 + 3 * self.targets()]);
-        filled(x.py(), &shape, |out| run(x.py(), inputs.size(), || influence(&self.0, &data, out)))
+        let data = inputs.data()?;
+        let shape = [inputs.x.rows(), 1 + 3 * self.targets()];
+        let (measures, matches_fit) =
+            filled(py, &shape, |out| run(py, inputs.size(), || influence(&self.0, &data, out)))?;
+        Ok(Influence { measures: measures.unbind(), matches_fit })
     }
 }

@@ -1,13 +1,19 @@
 //! The extension module `plumbfit._plumbfit`: arrays in, typed errors out, and no arithmetic.
+//!
+//! Results with several parts are frozen classes with named fields, and options are keyword-only.
+//! [`arrays`] holds all the `unsafe`, and states what a caller must not do to an input.
 
 mod arrays;
+mod basis;
 mod batch;
 mod errors;
 mod fit;
+mod keywords;
 mod linalg;
-mod models;
+mod metrics;
 mod moments;
 mod selection;
+mod solvers;
 mod table;
 
 use plumbfit_core::numeric::simd;
@@ -61,17 +67,22 @@ fn read_environment() -> PyResult<()> {
 mod _plumbfit {
     #[pymodule_export]
     use super::{
+        basis::gaussian_basis,
         batch::{BatchFits, fit_groups, fit_rolling},
         check_matrix,
-        fit::{Fit, fit_plain, fit_rows},
+        fit::{Coefficients, Fit, Influence, Predictions, Statistics},
         linalg::{inv_plain, matmul_plain, solve_plain},
-        models::{descend, gaussian_basis, score},
+        metrics::{Scores, score},
         moments::Moments,
-        selection::{fold_errors, leave_one_out_errors, ridge_errors},
+        selection::{
+            FoldErrors, LeaveOneOutErrors, RidgeErrors, fold_errors, leave_one_out_errors,
+            ridge_errors,
+        },
         set_thread_count, simd_level, simd_levels,
+        solvers::{Descent, PlainFit, descend, fit_moments, fit_plain, fit_rows},
         table::{
-            Table, check_weights, column_ranges, flag_rows, number_labels, observed_means,
-            row_values, shared_exponent,
+            RowFlags, Table, check_weights, column_ranges, flag_rows, number_labels,
+            observed_means, row_values, shared_exponent,
         },
         thread_count,
     };

@@ -2,10 +2,9 @@
 
 use crate::arrays::{Array, computed, slice, state_from_dict, state_to_dict};
 use crate::errors::{run, to_python};
-use crate::fit::Fit;
 use crate::table::Inputs;
 use numpy::PyReadonlyArray1;
-use plumbfit_core::fit::{Spec, fit_moments, summarize};
+use plumbfit_core::fit::summarize;
 use plumbfit_core::moments as core;
 use plumbfit_core::runtime::threads;
 use pyo3::prelude::*;
@@ -60,18 +59,6 @@ impl Moments {
         run(py, self.size(), || Ok(Self(self.0.merged(&other.0)?.into())))
     }
 
-    #[pyo3(signature = (*, intercept, alphas, positive))]
-    fn fit(
-        &self,
-        py: Python<'_>,
-        intercept: bool,
-        alphas: Vec<f64>,
-        positive: bool,
-    ) -> PyResult<Fit> {
-        let spec = Spec { intercept, alphas: &alphas, positive, sandwich: None };
-        run(py, self.size(), || fit_moments(&self.0, &spec)).map(Fit)
-    }
-
     /// For each point of slopes and an intercept, a row of the MSE and then its gradient.
     fn loss<'py>(
         &self,
@@ -79,7 +66,8 @@ impl Moments {
         target: usize,
         points: PyReadonlyArray1<'py, f64>,
     ) -> PyResult<Array<'py>> {
-        let (points, length) = (slice(&points)?, self.0.features() + 1);
+        let points = slice(&points)?;
+        let length = self.0.features() + 1;
         computed(py, &[points.len() / length, length + 1], points.len() * length, |out| {
             points.chunks_exact(length).zip(out.chunks_exact_mut(length + 1)).try_for_each(
                 |(point, out)| {

@@ -1,10 +1,10 @@
 //! Cross-validation.
 
-use crate::arrays::{Array, filled, slice};
+use crate::arrays::{filled, slice};
 use crate::errors::run;
 use crate::fit::Fit;
 use crate::table::Inputs;
-use numpy::PyReadonlyArray1;
+use numpy::{PyArrayDyn, PyReadonlyArray1};
 use plumbfit_core::selection::folds::{self, Split};
 use plumbfit_core::selection::leave_one_out;
 use plumbfit_core::table::Rows;
@@ -41,9 +41,19 @@ impl OwnedRows {
     }
 }
 
-/// The mean squared errors by fold, alpha and target; the test rows' variances by fold and target;
-/// and the first fit that deserves a warning. Training rows of `None` are those not tested.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct FoldErrors {
+    /// By fold, alpha and target.
+    mean_squares: Vec<f64>,
+    /// Of the test rows, by fold and target.
+    variances: Vec<f64>,
+    /// The first fit that deserves a warning.
+    fit_to_warn_of: Option<Py<Fit>>,
+}
+
+/// Each split is its training rows and its test rows. `None` trains on all that are not tested.
 #[pyfunction]
+#[pyo3(signature = (x, y, weights, *, splits, intercept, alphas))]
 pub fn fold_errors(
     x: &Bound<'_, PyAny>,
     y: &Bound<'_, PyAny>,
@@ -51,7 +61,7 @@ pub fn fold_errors(
     splits: Vec<(Option<GivenRows>, GivenRows)>,
     intercept: bool,
     alphas: Vec<f64>,
-) -> PyResult<(Vec<f64>, Vec<f64>, Option<Fit>)> {
+) -> PyResult<FoldErrors> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
     let mut owned = Vec::new();
@@ -67,46 +77,74 @@ pub fn fold_errors(
         .collect();
     let size = inputs.size().saturating_mul(splits.len());
     let errors = run(x.py(), size, || folds::fold_errors(&data, &splits, intercept, &alphas))?;
-    Ok((errors.mean_squares, errors.variances, errors.doubtful.map(Fit)))
+    let fit_to_warn_of = errors.doubtful.map(|fit| Py::new(x.py(), Fit(fit))).transpose()?;
+    Ok(FoldErrors {
+        mean_squares: errors.mean_squares,
+        variances: errors.variances,
+        fit_to_warn_of,
+    })
 }
 
-/// The squared leave-one-out errors by row and target, the fit of all the rows, and whether
-/// the errors keep their promise.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct LeaveOneOutErrors {
+    /// By row and target.
+    squares: Py<PyArrayDyn<f64>>,
+    /// The fit of all the rows.
+    fit: Py<Fit>,
+    /// Whether the errors have the promised digits.
+    is_accurate: bool,
+}
+
 #[pyfunction]
-pub fn leave_one_out_errors<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
+#[pyo3(signature = (x, y, weights, *, intercept, alpha))]
+pub fn leave_one_out_errors(
+    x: &Bound<'_, PyAny>,
+    y: &Bound<'_, PyAny>,
+    weights: Option<&Bound<'_, PyAny>>,
     intercept: bool,
     alpha: f64,
-) -> PyResult<(Array<'py>, Fit, bool)> {
+) -> PyResult<LeaveOneOutErrors> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    let (errors, (whole, is_accurate)) =
+    let (squares, (whole, is_accurate)) =
         filled(x.py(), &[inputs.x.rows(), inputs.y.columns()], |out| {
             run(x.py(), inputs.size(), || {
                 leave_one_out::squared_errors(&data, intercept, alpha, out)
             })
         })?;
-    Ok((errors, Fit(whole), is_accurate))
+    Ok(LeaveOneOutErrors {
+        squares: squares.unbind(),
+        fit: Py::new(x.py(), Fit(whole))?,
+        is_accurate,
+    })
 }
 
-/// The weighted squared leave-one-out errors by row, target and ascending alpha (no rows unless
-/// `keep`), their mean for each alpha, and whether they keep their promise.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct RidgeErrors {
+    /// Weighted, by row, target and alpha. It has no rows unless they were to be kept.
+    squares: Py<PyArrayDyn<f64>>,
+    /// For each alpha.
+    mean_squares: Vec<f64>,
+    /// Whether the errors have the promised digits.
+    is_accurate: bool,
+}
+
+/// The leave-one-out errors for each of the ascending `alphas`.
 #[pyfunction]
-pub fn ridge_errors<'py>(
-    x: &Bound<'py, PyAny>,
-    y: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
+#[pyo3(signature = (x, y, weights, *, intercept, alphas, keep_rows))]
+pub fn ridge_errors(
+    x: &Bound<'_, PyAny>,
+    y: &Bound<'_, PyAny>,
+    weights: Option<&Bound<'_, PyAny>>,
     intercept: bool,
     alphas: Vec<f64>,
-    keep: bool,
-) -> PyResult<(Array<'py>, Vec<f64>, bool)> {
+    keep_rows: bool,
+) -> PyResult<RidgeErrors> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    let shape = [if keep { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()];
-    let (errors, (means, is_accurate)) = filled(x.py(), &shape, |out| {
+    let shape = [if keep_rows { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()];
+    let (squares, (mean_squares, is_accurate)) = filled(x.py(), &shape, |out| {
         run(x.py(), inputs.size(), || leave_one_out::ridge_errors(&data, intercept, &alphas, out))
     })?;
-    Ok((errors, means, is_accurate))
+    Ok(RidgeErrors { squares: squares.unbind(), mean_squares, is_accurate })
 }

@@ -2,9 +2,9 @@
 
 use crate::arrays::{Array, filled, require_slice, require_view, slice};
 use crate::errors::{run, to_python};
-use numpy::{PyArray1, PyReadonlyArray1};
+use crate::keywords::BlockKind;
+use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1};
 use plumbfit_core::table::{self as core, Block, Data, Indices, Sparse, labels, scan};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// The arrays behind a [`Block`].
@@ -32,25 +32,24 @@ impl BlockArrays {
     /// Reads a block's kind, its arrays, and its number of levels or sparse columns.
     fn parse(block: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (kind, arrays, count): (Bound<PyAny>, Bound<PyAny>, usize) = block.extract()?;
-        Ok(match kind.extract::<&str>()? {
-            "dense" => {
+        Ok(match BlockKind::parse(&kind)? {
+            BlockKind::Dense => {
                 let [array] = arrays.extract()?;
                 Self::Dense(array)
             }
-            "pieces" => Self::Pieces(arrays.extract()?),
-            "split" => {
+            BlockKind::Pieces => Self::Pieces(arrays.extract()?),
+            BlockKind::Split => {
                 let [high, low] = arrays.extract()?;
                 Self::Split { high, low }
             }
-            "category" => {
+            BlockKind::Category => {
                 let [codes] = arrays.extract()?;
                 Self::Category { codes, levels: count }
             }
-            "sparse" => {
+            BlockKind::Sparse => {
                 let [values, source, indices, row_starts] = arrays.extract()?;
                 Self::Sparse { values, source, indices, row_starts, columns: count }
             }
-            other => return Err(PyValueError::new_err(format!("unknown block {other:?}"))),
         })
     }
 
@@ -167,16 +166,23 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// For each present row, 1 if it holds NaN plus 2 if it holds infinity; and each column's NaN count.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct RowFlags {
+    /// For each present row, 1 if it holds NaN plus 2 if it holds infinity.
+    flags: Py<PyArrayDyn<u8>>,
+    /// The number of NaN in each column.
+    missing_counts: Vec<usize>,
+}
+
 #[pyfunction]
-pub fn flag_rows<'py>(
-    x: &Bound<'py, PyAny>,
-    weights: Option<&Bound<'py, PyAny>>,
-) -> PyResult<(Array<'py, u8>, Vec<usize>)> {
-    let (py, x, weights) = (x.py(), table(x)?, weights.map(table).transpose()?);
-    filled(py, &[x.rows()], |flags| {
+pub fn flag_rows(x: &Bound<'_, PyAny>, weights: Option<&Bound<'_, PyAny>>) -> PyResult<RowFlags> {
+    let py = x.py();
+    let x = table(x)?;
+    let weights = weights.map(table).transpose()?;
+    let (flags, missing_counts) = filled(py, &[x.rows()], |flags| {
         run(py, x.rows() * x.columns(), || scan::flag_rows(&x, weights.as_ref(), flags))
-    })
+    })?;
+    Ok(RowFlags { flags: flags.unbind(), missing_counts })
 }
 
 /// Refuses a weight that is negative or not finite.
@@ -199,7 +205,8 @@ pub fn shared_exponent(x: &Bound<'_, PyAny>, weights: Option<&Bound<'_, PyAny>>)
 /// A row for each column, with its least and greatest value.
 #[pyfunction]
 pub fn column_ranges<'py>(x: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
-    let (py, x) = (x.py(), table(x)?);
+    let py = x.py();
+    let x = table(x)?;
     let ranges = run(py, x.rows() * x.columns(), || scan::ranges(&x))?;
     crate::arrays::tabulated(py, &[ranges.len(), 2], |at| ranges[at / 2][at % 2])
 }
@@ -221,7 +228,9 @@ pub fn observed_means(
     x: &Bound<'_, PyAny>,
     weights: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Vec<f64>> {
-    let (py, x, weights) = (x.py(), table(x)?, weights.map(table).transpose()?);
+    let py = x.py();
+    let x = table(x)?;
+    let weights = weights.map(table).transpose()?;
     run(py, x.rows() * x.columns(), || scan::observed_means(&x, weights.as_ref()))
 }
 
@@ -231,7 +240,8 @@ pub fn number_labels<'py>(
     labels: PyReadonlyArray1<'py, u8>,
     size: usize,
 ) -> PyResult<(Array<'py, i32>, Bound<'py, PyArray1<usize>>)> {
-    let (py, labels) = (labels.py(), slice(&labels)?);
+    let py = labels.py();
+    let labels = slice(&labels)?;
     let rows = labels.len() / size.max(1);
     let (codes, first_rows) =
         filled(py, &[rows], |codes| run(py, rows, || labels::number(labels, size, codes)))?;

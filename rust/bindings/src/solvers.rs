@@ -1,0 +1,132 @@
+//! The ways to make a [`Fit`]: from rows, from their moments, or by gradient descent.
+
+use crate::arrays::{slice, view};
+use crate::errors::{run, to_python};
+use crate::fit::{Coefficients, Fit};
+use crate::keywords::CovType;
+use crate::moments::Moments;
+use crate::table::Inputs;
+use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1};
+use plumbfit_core::fit::{self as core, Spec};
+use plumbfit_core::solvers::descent;
+use plumbfit_core::table::{Data, Table};
+use pyo3::prelude::*;
+
+/// `clusters` has each row's code for each way of clustering.
+#[pyfunction]
+#[pyo3(name = "fit")]
+#[pyo3(signature = (x, y, weights, *, intercept, alphas, positive, cov_type, clusters))]
+#[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
+pub fn fit_rows(
+    x: &Bound<'_, PyAny>,
+    y: &Bound<'_, PyAny>,
+    weights: Option<&Bound<'_, PyAny>>,
+    intercept: bool,
+    alphas: Vec<f64>,
+    positive: bool,
+    #[pyo3(from_py_with = CovType::parse)] cov_type: CovType,
+    clusters: Vec<PyReadonlyArray1<'_, i32>>,
+) -> PyResult<Fit> {
+    let clusters = clusters.iter().map(slice).collect::<PyResult<Vec<_>>>()?;
+    let spec =
+        Spec { intercept, alphas: &alphas, positive, sandwich: cov_type.sandwich(&clusters) };
+    let inputs = Inputs::new(x, y, weights)?;
+    let data = inputs.data()?;
+    run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
+}
+
+/// A fit, with all that an estimator stores beside it.
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct PlainFit {
+    fit: Py<Fit>,
+    coef: Py<PyArrayDyn<f64>>,
+    intercept: Py<PyAny>,
+    features: usize,
+    /// Whether there is nothing to warn of.
+    is_clean: bool,
+}
+
+/// The whole of an ordinary fit in one call. `None` for inputs that need the general path.
+///
+/// A ridge fit, which is one given `alpha`, has flat coefficients for a single target even if `y`
+/// has two dimensions, as in scikit-learn.
+#[pyfunction]
+#[pyo3(signature = (x, y, weights, *, intercept, alpha))]
+pub fn fit_plain(
+    x: &Bound<'_, PyAny>,
+    y: &Bound<'_, PyAny>,
+    weights: Option<&Bound<'_, PyAny>>,
+    intercept: bool,
+    alpha: Option<f64>,
+) -> PyResult<Option<PlainFit>> {
+    let py = x.py();
+    let (Some((x, 2)), Some((y, y_dimensions))) = (view(x), view(y)) else {
+        return Ok(None);
+    };
+    let weights = match weights.map(view) {
+        None => None,
+        Some(Some((weights, 1))) => Some(Table::from(weights)),
+        Some(_) => return Ok(None),
+    };
+    let (rows, features) = (x.rows(), x.columns());
+    if rows == 0 || features == 0 {
+        return Ok(None);
+    }
+    let (x, y) = (Table::from(x), Table::from(y));
+    let data = Data::new(&x, &y, weights.as_ref()).map_err(to_python)?;
+    let spec = Spec { intercept, alphas: &[alpha.unwrap_or(0.0)], ..Spec::default() };
+    let fit = Fit(run(py, rows.max(features) * data.width(), || core::fit(&data, &spec))?);
+    let Coefficients { coef, intercept } =
+        fit.coefficients(py, y_dimensions == 1 || alpha.is_some())?;
+    let is_clean = fit.0.is_clean();
+    Ok(Some(PlainFit { fit: Py::new(py, fit)?, coef, intercept, features, is_clean }))
+}
+
+#[pyfunction]
+#[pyo3(signature = (moments, *, intercept, alphas, positive))]
+pub fn fit_moments(
+    py: Python<'_>,
+    moments: &Moments,
+    intercept: bool,
+    alphas: Vec<f64>,
+    positive: bool,
+) -> PyResult<Fit> {
+    let spec = Spec { intercept, alphas: &alphas, positive, sandwich: None };
+    run(py, moments.size(), || core::fit_moments(&moments.0, &spec)).map(Fit)
+}
+
+#[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
+pub struct Descent {
+    fit: Py<Fit>,
+    steps: usize,
+    converged: bool,
+    /// The last gradient taken: the slopes' and then the intercept's.
+    gradient: Py<PyArray1<f64>>,
+    /// The start and the point after each step, end to end, if they were recorded.
+    path: Py<PyArray1<f64>>,
+}
+
+#[pyfunction]
+#[pyo3(signature = (moments, start, *, intercept, learning_rate, tolerance, max_steps, record_path))]
+pub fn descend(
+    moments: &Bound<'_, Moments>,
+    start: Vec<f64>,
+    intercept: bool,
+    learning_rate: Option<f64>,
+    tolerance: Option<f64>,
+    max_steps: usize,
+    record_path: bool,
+) -> PyResult<Descent> {
+    let py = moments.py();
+    let moments = &moments.get().0;
+    let settings =
+        descent::Settings { intercept, learning_rate, tolerance, max_steps, record_path };
+    let result = run(py, usize::MAX, || descent::descend(moments, &start, &settings))?;
+    Ok(Descent {
+        fit: Py::new(py, Fit(result.fit))?,
+        steps: result.steps,
+        converged: result.converged,
+        gradient: PyArray1::from_vec(py, result.gradient).unbind(),
+        path: PyArray1::from_vec(py, result.path).unbind(),
+    })
+}
