@@ -9,12 +9,13 @@ test: build
 	cargo test --locked -p plumbfit-core
 	$(BIN)/pytest
 
-lint: $(VENV)/test.installed $(VENV)/lint.installed
+lint: build $(VENV)/lint.installed
 	cargo fmt --check
 	$(ACTIVATE) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/stubtest plumbfit._plumbfit --mypy-config-file pyproject.toml
 	$(BIN)/python tools/notices.py | diff -q - THIRD-PARTY-NOTICES.txt
 
 # `make bench LEVEL=avx2` holds plumbfit, OpenBLAS, NumPy and the MKL inside intelex to AVX2.

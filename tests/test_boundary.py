@@ -93,4 +93,4 @@ def test_ridge_in_one_call_agrees_with_the_general_path(alpha, form, monkeypatch
     np.testing.assert_array_equal(plain.coef_, general.coef_, strict=True)
     np.testing.assert_array_equal(plain.intercept_, general.intercept_, strict=True)
     assert plain.terms_ == general.terms_
-    assert plain.moments_.target_names == general.moments_.target_names
+    assert plain._details == general._details

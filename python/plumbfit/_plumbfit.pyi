@@ -7,6 +7,53 @@ _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _Table: TypeAlias = _Array | Table
 _Metric: TypeAlias = Literal["mae", "mse", "rmse", "r2"]
 
+__all__ = [
+    "STATUS_NAMES",
+    "BatchFits",
+    "Coefficients",
+    "Descent",
+    "Fit",
+    "FoldErrors",
+    "Influence",
+    "LeaveOneOutErrors",
+    "Moments",
+    "PlainFit",
+    "Predictions",
+    "RidgeErrors",
+    "RowFlags",
+    "Scores",
+    "Solution",
+    "Statistics",
+    "Table",
+    "__version__",
+    "check_matrix",
+    "check_weights",
+    "column_ranges",
+    "descend",
+    "fit",
+    "fit_groups",
+    "fit_moments",
+    "fit_plain",
+    "fit_rolling",
+    "flag_rows",
+    "fold_errors",
+    "gaussian_basis",
+    "inv_plain",
+    "leave_one_out_errors",
+    "matmul_plain",
+    "number_labels",
+    "observed_means",
+    "ridge_errors",
+    "row_values",
+    "score",
+    "set_thread_count",
+    "shared_exponent",
+    "simd_level",
+    "simd_levels",
+    "solve_plain",
+    "thread_count",
+]
+
 __version__: str
 STATUS_NAMES: list[str]
 
@@ -157,6 +204,9 @@ class Fit:
         self, x: _Table, weights: _Array | None, *, kind: str, quantile: float
     ) -> _Array: ...
     def influence(self, x: _Table, y: _Table, weights: _Array | None) -> Influence: ...
+
+# Pickles of format version 1 call this name to rebuild their fit.
+Solution = Fit.from_version_1
 
 def fit(
     x: _Table,
