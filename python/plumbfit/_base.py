@@ -114,9 +114,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             X, y, names, target = frame
             context = named_context(names, target)
         try:
-            plain = _plumbfit.fit_plain(
-                X, y, sample_weight, intercept=self.fit_intercept, alpha=alpha
-            )
+            plain = _plumbfit.fit_plain(X, y, sample_weight, self.fit_intercept, alpha)
         except (NotFiniteError, TypeError):
             return False  # The general path explains what is wrong.
         if plain is None:

@@ -1,7 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _Table: TypeAlias = _Array | Table
@@ -38,28 +39,35 @@ __all__ = [
     "flag_rows",
     "fold_errors",
     "gaussian_basis",
-    "inv_plain",
+    "inv",
     "leave_one_out_errors",
-    "matmul_plain",
+    "matmul",
     "number_labels",
     "observed_means",
     "ridge_errors",
     "row_values",
     "score",
+    "set_fallbacks",
     "set_thread_count",
     "shared_exponent",
     "simd_level",
     "simd_levels",
-    "solve_plain",
+    "solve",
     "thread_count",
 ]
 
 __version__: str
 STATUS_NAMES: list[str]
 
-def solve_plain(a: object, b: object) -> _Array | None: ...
-def inv_plain(a: object) -> _Array | None: ...
-def matmul_plain(a: object, b: object) -> Any | None: ...
+def solve(a: ArrayLike, b: ArrayLike) -> _Array: ...
+def inv(a: ArrayLike) -> _Array: ...
+def matmul(a: ArrayLike, b: ArrayLike) -> Any: ...
+def set_fallbacks(
+    *,
+    solve: Callable[[Any, Any], _Array],
+    inv: Callable[[Any], _Array],
+    matmul: Callable[[Any, Any], Any],
+) -> None: ...
 def thread_count() -> int: ...
 def set_thread_count(count: int) -> None: ...
 def check_matrix(rows: int, columns: int) -> None: ...
@@ -234,7 +242,7 @@ class PlainFit:
     def is_clean(self) -> bool: ...
 
 def fit_plain(
-    x: object, y: object, weights: object, *, intercept: bool, alpha: float | None
+    x: object, y: object, weights: object, intercept: bool, alpha: float | None
 ) -> PlainFit | None: ...
 def fit_moments(
     moments: Moments, *, intercept: bool, alphas: Sequence[float], positive: bool

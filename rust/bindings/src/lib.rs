@@ -71,7 +71,7 @@ mod _plumbfit {
         batch::{BatchFits, fit_groups, fit_rolling},
         check_matrix,
         fit::{Coefficients, Fit, Influence, Predictions, Statistics},
-        linalg::{inv_plain, matmul_plain, solve_plain},
+        linalg::{inv, matmul, set_fallbacks, solve},
         metrics::{Scores, score},
         moments::Moments,
         selection::{

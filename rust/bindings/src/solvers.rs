@@ -49,9 +49,9 @@ pub struct PlainFit {
 /// The whole of an ordinary fit in one call. `None` for inputs that need the general path.
 ///
 /// A ridge fit, which is one given `alpha`, has flat coefficients for a single target even if `y`
-/// has two dimensions, as in scikit-learn.
+/// has two dimensions, as in scikit-learn. The options may be positional, because matching
+/// keywords would show in the time of a small fit.
 #[pyfunction]
-#[pyo3(signature = (x, y, weights, *, intercept, alpha))]
 pub fn fit_plain(
     x: &Bound<'_, PyAny>,
     y: &Bound<'_, PyAny>,
