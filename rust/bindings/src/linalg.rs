@@ -1,35 +1,65 @@
-//! `solve`, `inv` and `matmul`. They are exported as they are, since a Python wrapper would cost
-//! as much as a small problem. Operands that are not plain floats go to `plumbfit._operands`.
+//! `solve`, `inv` and `matmul`. They are exported as they are, since a Python wrapper would add
+//! a tenth to a small problem. Operands that are not plain floats go to the [`Fallbacks`].
 
 use crate::arrays::{Array, computed, filled, view};
 use crate::errors::run;
 use numpy::Element;
 use plumbfit_core::linalg::{self, matmul::Float};
 use plumbfit_core::table::Dense;
-use pyo3::call::PyCallArgs;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use std::sync::OnceLock;
 
-fn convert_and_retry<'py>(
-    py: Python<'py>,
-    name: &str,
-    operands: impl PyCallArgs<'py>,
-) -> PyResult<Bound<'py, PyAny>> {
-    py.import("plumbfit._operands")?.call_method1(name, operands)
+/// What each function calls with operands that it cannot read as they are.
+struct Fallbacks {
+    solve: Py<PyAny>,
+    inv: Py<PyAny>,
+    matmul: Py<PyAny>,
+}
+
+static FALLBACKS: OnceLock<Fallbacks> = OnceLock::new();
+
+/// Supplies the functions that convert operands and try again. Only the first call counts.
+#[pyfunction]
+#[pyo3(signature = (*, solve, inv, matmul))]
+pub fn set_fallbacks(solve: Py<PyAny>, inv: Py<PyAny>, matmul: Py<PyAny>) {
+    FALLBACKS.get_or_init(|| Fallbacks { solve, inv, matmul });
+}
+
+fn fallbacks() -> PyResult<&'static Fallbacks> {
+    FALLBACKS.get().ok_or_else(|| PyTypeError::new_err("expected plain arrays of floats"))
 }
 
 fn float_view<'a>(object: &'a Bound<'_, PyAny>) -> Option<(Dense<'a>, usize)> {
     view(object).filter(|(dense, _)| dense.as_faer::<f64>().is_some())
 }
 
-/// Solve `a @ x = b` by Gauss-Jordan elimination with partial pivoting.
+/// Solve `a @ x = b` by Gauss-Jordan elimination with pivoting.
 ///
-/// `a` has shape (n, n), and `b` and the result (n,) or (n, k). Raises `SingularMatrixError`
-/// if `a` is singular to working precision, however its rows and columns are scaled.
+/// Parameters
+/// ----------
+/// a : array_like of shape (n, n)
+/// b : array_like of shape (n,) or (n, k)
+///
+/// Returns
+/// -------
+/// x : ndarray with the shape of `b`
+///     float32 if both operands are, and otherwise float64.
+///
+/// Raises
+/// ------
+/// SingularMatrixError
+///     If `a` is singular to working precision, however its rows and columns are scaled.
+///
+/// Examples
+/// --------
+/// >>> from plumbfit import solve
+/// >>> solve([[2, 1], [1, 3]], [5, 10])
+/// array([1., 3.])
 #[pyfunction]
 pub fn solve<'py>(a: &Bound<'py, PyAny>, b: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let (Some((matrix, 2)), Some((sides, dimensions))) = (float_view(a), float_view(b)) else {
-        return convert_and_retry(a.py(), "solve", (a, b));
+        return fallbacks()?.solve.bind(a.py()).call1((a, b));
     };
     let shape = &[sides.columns(), sides.rows()][2 - dimensions..];
     let size = matrix.rows().saturating_mul(matrix.rows() + sides.columns());
@@ -37,13 +67,32 @@ pub fn solve<'py>(a: &Bound<'py, PyAny>, b: &Bound<'py, PyAny>) -> PyResult<Boun
     if dimensions == 2 { x.getattr(pyo3::intern!(a.py(), "T")) } else { Ok(x) }
 }
 
-/// Invert the square matrix `a` by Gauss-Jordan elimination with partial pivoting.
+/// Invert a square matrix by Gauss-Jordan elimination with pivoting.
 ///
-/// Raises `SingularMatrixError` as `solve` does.
+/// Parameters
+/// ----------
+/// a : array_like of shape (n, n)
+///
+/// Returns
+/// -------
+/// inverse : ndarray of shape (n, n)
+///     float32 if `a` is, and otherwise float64.
+///
+/// Raises
+/// ------
+/// SingularMatrixError
+///     If `a` is singular to working precision, however its rows and columns are scaled.
+///
+/// Examples
+/// --------
+/// >>> from plumbfit import inv
+/// >>> inv([[2, 1], [1, 1]])
+/// array([[ 1., -1.],
+///        [-1.,  2.]])
 #[pyfunction]
 pub fn inv<'py>(a: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let Some((matrix, 2)) = float_view(a) else {
-        return convert_and_retry(a.py(), "inv", (a,));
+        return fallbacks()?.inv.bind(a.py()).call1((a,));
     };
     let n = matrix.rows().min(matrix.columns());
     Ok(computed(a.py(), &[n, n], n * n, |out| linalg::solve::invert(matrix, out))?.into_any())
@@ -63,7 +112,23 @@ fn product<'py, F: Float + Element>(
     )
 }
 
-/// The matrix product of two real arrays of one or two dimensions, with any strides.
+/// Multiply two real matrices or vectors, with any strides.
+///
+/// Parameters
+/// ----------
+/// a : array_like of shape (m, k) or (k,)
+/// b : array_like of shape (k, n) or (k,)
+///
+/// Returns
+/// -------
+/// product : ndarray of shape (m, n), (m,) or (n,), or a scalar
+///     Its shape and dtype are those of `a @ b`.
+///
+/// Examples
+/// --------
+/// >>> from plumbfit import matmul
+/// >>> matmul([[1.0, 2.0], [3.0, 4.0]], [1.0, 1.0])
+/// array([3., 7.])
 #[pyfunction]
 pub fn matmul<'py>(a: &Bound<'py, PyAny>, b: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let py = a.py();
@@ -83,5 +148,5 @@ pub fn matmul<'py>(a: &Bound<'py, PyAny>, b: &Bound<'py, PyAny>) -> PyResult<Bou
             return if shape.is_empty() { result?.get_item(()) } else { result };
         }
     }
-    convert_and_retry(py, "matmul", (a, b))
+    fallbacks()?.matmul.bind(py).call1((a, b))
 }
