@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array
+from ._inputs.arrays import Array, is_sparse
 from ._inputs.coding import Unseen
 from ._inputs.columns import Text
 from ._inputs.dataset import Dataset
+from ._inputs.features import Features, Table
 from ._inputs.labels import count_codes
 from ._inputs.schema import Schema
-from ._moving_means import errors_with_moving_means
 
 # The training rows, or None for all that are not tested; and the test rows, as a list or a span.
 Split = tuple[Array | None, Array | tuple[int, int]]
@@ -24,6 +24,19 @@ Split = tuple[Array | None, Array | tuple[int, int]]
 
 def _listed_rows(rows: Array | tuple[int, int]) -> Array:
     return np.arange(*rows, dtype=np.uintp) if isinstance(rows, tuple) else rows
+
+
+def _other_columns(data: Dataset, gappy: list[int]) -> Table:
+    features, known = data.features, data.schema.columns
+    others = sorted(set(range(features.width)) - set(gappy))
+    if not others:
+        return np.zeros((data.rows, 1))
+    if (matrix := features.matrix) is not None:
+        matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+        return Schema(len(others)).encode(Features(data.rows, matrix[:, others]))
+    schema = Schema(len(others), tuple(known[j] for j in others) if known else ())
+    columns = [features.columns[j] for j in others]
+    return schema.encode(Features(data.rows, columns=columns, names=schema.names), data.present)
 
 
 class Folds:
@@ -76,7 +89,10 @@ class Folds:
         """
         data = self.data
         if self._gappy:
-            squares = errors_with_moving_means(data, self._gappy, self.intercept, self.alphas)
+            complete, gappy = _other_columns(data, self._gappy), (data.features.gaps(), self._gappy)
+            squares = _plumbfit.errors_with_moving_means(
+                complete, data.targets, data.weights, gappy, self.intercept, self.alphas
+            )
         refit = np.asarray(np.isnan(squares).any(axis=(1, 2)))
         for codes, counts in self._levels:
             refit |= (counts == 1)[codes]

@@ -151,6 +151,14 @@ def fold_errors(
 def leave_one_out_errors(
     x: _Table, y: _Table, weights: _Array | None, intercept: bool, alpha: float
 ) -> tuple[_Array, Fit, bool]: ...
+def errors_with_moving_means(
+    x: _Table,
+    y: _Table,
+    weights: _Array | None,
+    gappy: tuple[_Table, list[int]],
+    intercept: bool,
+    alphas: Sequence[float],
+) -> _Array: ...
 def ridge_errors(
     x: _Table, y: _Table, weights: _Array | None, intercept: bool, alphas: list[float], keep: bool
 ) -> tuple[_Array, list[float], bool]: ...

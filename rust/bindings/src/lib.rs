@@ -6,6 +6,7 @@ mod fit;
 mod linalg;
 mod models;
 mod moments;
+mod moving_means;
 mod selection;
 mod table;
 
@@ -65,6 +66,7 @@ mod _plumbfit {
         linalg::{inv, matmul, solve},
         models::{descend, fit_groups, fit_rolling, gaussian_basis, score},
         moments::Moments,
+        moving_means::errors_with_moving_means,
         selection::{fold_errors, leave_one_out_errors, ridge_errors},
         set_thread_count, simd_level, simd_levels,
         table::{Table, column_ranges, flag_rows, number_labels, observed_means, row_values},

@@ -2,4 +2,5 @@
 
 pub mod folds;
 pub mod leave_one_out;
+pub mod moving_means;
 mod ridge_path;
