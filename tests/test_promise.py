@@ -48,7 +48,7 @@ def draw_route(problem, seed):
     # A fit to more columns than rows keeps nothing to add to, once it has over 256 of them.
     if route == "fit" or (route == CONTINUED and p > max(n, 256)):
         return "fit", [0, n]
-    first = p + 1 if route == CONTINUED and n > p else 1
+    first = p + 1 if route == CONTINUED and n > p + 1 else 1
     cuts = random.integers(first, n, random.choice([1, 3, 40 if p <= 64 else 5]))
     return route, [0, *np.sort(cuts), n]
 

@@ -304,6 +304,15 @@ class LeaveOneOutErrors:
 def leave_one_out_errors(
     x: _Table, y: _Table, weights: _Array | None, *, intercept: bool, alpha: float
 ) -> LeaveOneOutErrors: ...
+def errors_with_moving_means(
+    x: _Table,
+    y: _Table,
+    weights: _Array | None,
+    *,
+    gappy: tuple[_Table, list[int]],
+    intercept: bool,
+    alphas: Sequence[float],
+) -> _Array: ...
 
 @final
 class RidgeErrors:

@@ -75,8 +75,8 @@ mod _plumbfit {
         metrics::{Scores, score},
         moments::Moments,
         selection::{
-            FoldErrors, LeaveOneOutErrors, RidgeErrors, fold_errors, leave_one_out_errors,
-            ridge_errors,
+            FoldErrors, LeaveOneOutErrors, RidgeErrors, errors_with_moving_means, fold_errors,
+            leave_one_out_errors, ridge_errors,
         },
         set_thread_count, simd_level, simd_levels,
         solvers::{Descent, PlainFit, descend, fit_moments, fit_plain, fit_rows},

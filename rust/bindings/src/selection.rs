@@ -1,12 +1,12 @@
 //! Cross-validation.
 
-use crate::arrays::{filled, slice};
+use crate::arrays::{Array, computed, filled, slice};
 use crate::errors::run;
 use crate::fit::Fit;
-use crate::table::Inputs;
+use crate::table::{Inputs, table};
 use numpy::{PyArrayDyn, PyReadonlyArray1};
 use plumbfit_core::selection::folds::{self, Split};
-use plumbfit_core::selection::leave_one_out;
+use plumbfit_core::selection::{leave_one_out, moving_means};
 use plumbfit_core::table::Rows;
 use pyo3::prelude::*;
 
@@ -77,7 +77,7 @@ pub fn fold_errors(
         .collect();
     let size = inputs.size().saturating_mul(splits.len());
     let errors = run(x.py(), size, || folds::fold_errors(&data, &splits, intercept, &alphas))?;
-    let fit_to_warn_of = errors.doubtful.map(|fit| Py::new(x.py(), Fit(fit))).transpose()?;
+    let fit_to_warn_of = errors.fit_to_warn_of.map(|fit| Py::new(x.py(), Fit(fit))).transpose()?;
     Ok(FoldErrors {
         mean_squares: errors.mean_squares,
         variances: errors.variances,
@@ -147,4 +147,28 @@ pub fn ridge_errors(
         run(x.py(), inputs.size(), || leave_one_out::ridge_errors(&data, intercept, &alphas, out))
     })?;
     Ok(RidgeErrors { squares: squares.unbind(), mean_squares, is_accurate })
+}
+
+/// The squared leave-one-out errors by row, alpha and target where gaps are filled with means, with
+/// NaN for the rows that need a refit. `x` has the terms without gaps, and `gappy` is a table with
+/// the numbers of its columns that have some.
+#[pyfunction]
+#[pyo3(signature = (x, y, weights, *, gappy, intercept, alphas))]
+pub fn errors_with_moving_means<'py>(
+    x: &Bound<'py, PyAny>,
+    y: &Bound<'py, PyAny>,
+    weights: Option<&Bound<'py, PyAny>>,
+    gappy: (Bound<'py, PyAny>, Vec<usize>),
+    intercept: bool,
+    alphas: Vec<f64>,
+) -> PyResult<Array<'py>> {
+    let inputs = Inputs::new(x, y, weights)?;
+    let data = inputs.data()?;
+    let unfilled = table(&gappy.0)?;
+    let columns = &gappy.1;
+    let shape = [inputs.x.rows(), alphas.len(), inputs.y.columns()];
+    let size = inputs.size().saturating_mul(alphas.len() * columns.len().pow(2));
+    computed(x.py(), &shape, size, |out| {
+        moving_means::squared_errors(&data, &unfilled, columns, intercept, &alphas, out)
+    })
 }

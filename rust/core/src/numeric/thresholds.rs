@@ -160,6 +160,25 @@ pub const SAME_ROWS_TOLERANCE: f64 = 1e-6;
 /// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
 pub const MAX_SHRINKAGE: f64 = 1e4;
 
+// Leave-one-out where each fold fills gaps with its own means
+
+/// The relative error that a row's error may have. Squaring doubles it, and it is only estimated.
+pub const MOVED_ERROR_TOLERANCE: f64 = DERIVED_PROMISE / 10.0;
+/// A fold's mean is found by subtraction, which gives every digit of an `f64` while the fold keeps
+/// this share of the weight.
+pub const LEAST_WEIGHT_SHARE: f64 = 1e-12;
+/// A remainder is 0 below this many roundings of the sums. That is stricter than a refit, so a
+/// column that a refit keeps is not dropped here.
+pub const DEPENDENT_ROUNDINGS: f64 = 4.0;
+/// The residuals' errors enter the remainder of a dependent column only as squares. Up to this
+/// relative error, those are far below the rounding of the sums.
+pub const MOST_DEPENDENT_NOISE: f64 = 1e-20;
+/// A refit takes the columns in another order. Within this factor of the inputs' rounding, it may
+/// judge the norm of a remainder differently.
+pub const RANK_MARGIN: f64 = 4.0;
+/// A refit's likelihood ratio statistic is a little above the one found here.
+pub const WITHIN_CHANCE: f64 = BEYOND_CHANCE / 2.0;
+
 // `solve` and `inv`
 
 /// A smaller pivot of the equilibrated matrix calls for the full test of singularity.

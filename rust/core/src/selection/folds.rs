@@ -24,16 +24,16 @@ pub struct FoldErrors {
     /// The variance of the test rows, by fold and target. It is NaN for fewer than two rows.
     pub variances: Vec<f64>,
     /// The first of the fits that deserves a warning.
-    pub doubtful: Option<Fit>,
+    pub fit_to_warn_of: Option<Fit>,
 }
 
 impl FoldErrors {
     fn add(&mut self, fit: Fit, mean_squares: Vec<f64>) -> Result<()> {
         self.mean_squares.extend(mean_squares);
-        if self.doubtful.is_none()
+        if self.fit_to_warn_of.is_none()
             && (fit.rank.independent < fit.features() || !fit.is_accurate()?)
         {
-            self.doubtful = Some(fit);
+            self.fit_to_warn_of = Some(fit);
         }
         Ok(())
     }
