@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit, check_c
 from support import reference_file, regression, weights_for
 
 from plumbfit import LinearRegression, Ridge, RidgeCV, cross_validate
-from plumbfit._folds import Folds
+from plumbfit._selection.folds import Folds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has not seen the categories")
 ROWS = 36

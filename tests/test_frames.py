@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import regression
 
 from plumbfit import LinearRegression, RankWarning, _plumbfit
-from plumbfit._inputs import from_pandas
+from plumbfit._inputs.conversion import from_pandas
 
 LIBRARIES = {
     "pandas": pd.DataFrame,

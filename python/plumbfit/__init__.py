@@ -3,37 +3,38 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _threads  # noqa: F401  (registers the thread pool with threadpoolctl)
+# Importing these two registers the old module names of pickles, and the pool with threadpoolctl.
+from . import _old_pickles, _threads  # noqa: F401
 from ._plumbfit import __version__, inv, matmul, solve
 from .exceptions import AccuracyWarning, MemoryLimitError, RankWarning, SingularMatrixError
 
 if TYPE_CHECKING:
     from . import cinema, datasets, distributed, metrics, plot  # noqa: F401
-    from ._basis import GaussianBasis, select_basis
-    from ._descent import GradientDescentRegressor
-    from ._influence import influence
+    from ._estimators.basis import GaussianBasis, select_basis
+    from ._estimators.batch import fit_groups, fit_rolling
+    from ._estimators.descent import GradientDescentRegressor
+    from ._estimators.linear import LinearRegression
+    from ._estimators.ridge import Ridge, RidgeCV
+    from ._inference.influence import influence
     from ._io import load, save
-    from ._linear import LinearRegression
-    from ._many import fit_groups, fit_rolling
     from ._moments import Moments
-    from ._ridge import Ridge, RidgeCV
-    from ._validation import cross_validate
+    from ._selection.cross_validation import cross_validate
 
 # Importing scikit-learn takes many times as long as NumPy, so these load on first use.
 _LAZY = {
-    "GaussianBasis": "_basis",
-    "GradientDescentRegressor": "_descent",
-    "LinearRegression": "_linear",
+    "GaussianBasis": "_estimators.basis",
+    "GradientDescentRegressor": "_estimators.descent",
+    "LinearRegression": "_estimators.linear",
     "Moments": "_moments",
-    "Ridge": "_ridge",
-    "RidgeCV": "_ridge",
-    "cross_validate": "_validation",
-    "fit_groups": "_many",
-    "fit_rolling": "_many",
-    "influence": "_influence",
+    "Ridge": "_estimators.ridge",
+    "RidgeCV": "_estimators.ridge",
+    "cross_validate": "_selection.cross_validation",
+    "fit_groups": "_estimators.batch",
+    "fit_rolling": "_estimators.batch",
+    "influence": "_inference.influence",
     "load": "_io",
     "save": "_io",
-    "select_basis": "_basis",
+    "select_basis": "_estimators.basis",
 }
 _SUBMODULES = ("cinema", "datasets", "distributed", "metrics", "plot")
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array, as_real
+from ._inputs.conversion.arrays import Array, as_real
 from ._inputs.dataset import Dataset, check_choice, default_target_names, prepare
-from ._inputs.features import listed
-from ._inputs.schema import Schema
+from ._inputs.terms.features import listed
+from ._inputs.terms.schema import Schema
 
 
 def check_streamable(missing: Any) -> None:

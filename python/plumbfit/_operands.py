@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array, as_real
+from ._inputs.conversion.arrays import Array, as_real
 
 
 def _operand(values: Any, name: str, dimensions: tuple[int, ...]) -> Array:

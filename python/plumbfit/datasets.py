@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._inputs.arrays import Array
+from ._inputs.conversion.arrays import Array
 from .cinema.reader import TABLE_DTYPE
 
 __all__ = ["Heights", "make_cinema", "make_heights"]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._inputs.arrays import is_dask
+from ._inputs.conversion.arrays import is_dask
 from ._inputs.dataset import prepare
 from ._moments import Moments
 
 if TYPE_CHECKING:
-    from ._streaming import Model
+    from ._estimators.streaming import Model
 
 try:
     import dask
@@ -67,7 +67,7 @@ def fit(estimator: "Model", X: Any, y: Any, sample_weight: Any = None) -> "Model
     depend on which worker does what.
     """
     # Imported here, so that workers, which import this module, need not load scikit-learn.
-    from ._streaming import StreamingModel
+    from ._estimators.streaming import StreamingModel
 
     if not isinstance(estimator, StreamingModel):
         raise TypeError(

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like
+from ._inputs.conversion.arrays import Array, as_real, check_aligned, is_frame_like
+from ._inputs.conversion.frames import wrap
 from ._inputs.dataset import prepare
-from ._inputs.features import read_features
-from ._inputs.frames import wrap
+from ._inputs.terms.features import read_features
 from ._moments import Moments
 
 try:

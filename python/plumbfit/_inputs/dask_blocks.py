@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import dask.array
 import numpy as np
 
-from .arrays import as_real, index_of, is_dask
+from .conversion.arrays import as_real, index_of, is_dask
 
 BlockFunction: TypeAlias = Callable[..., Any]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _plumbfit
 from ..exceptions import MemoryLimitError, NotFiniteError
-from .arrays import (
+from .conversion.arrays import (
     Array,
     as_array,
     as_targets,
@@ -20,8 +20,10 @@ from .arrays import (
     is_frame_like,
     split_real,
 )
-from .columns import Numbers, from_matrix
-from .features import (
+from .conversion.columns import Numbers, from_matrix
+from .conversion.frames import Source, numbers_of, reader_for, stacked
+from .conversion.labels import among_present, cluster_codes
+from .terms.features import (
     INFINITE,
     MISSING,
     Features,
@@ -31,9 +33,7 @@ from .features import (
     read_features,
     unique_names,
 )
-from .frames import Source, numbers_of, reader_for, stacked
-from .labels import among_present, cluster_codes
-from .schema import Schema
+from .terms.schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
 

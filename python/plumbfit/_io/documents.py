@@ -13,15 +13,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _plumbfit
-from .._base import Context, LinearModel
-from .._basis import GaussianBasis
-from .._descent import GradientDescentRegressor
-from .._inputs.arrays import Array
-from .._inputs.coding import Column
-from .._inputs.schema import Schema
-from .._linear import LinearRegression
+from .._estimators.base import Context, LinearModel
+from .._estimators.basis import GaussianBasis
+from .._estimators.descent import GradientDescentRegressor
+from .._estimators.linear import LinearRegression
+from .._estimators.ridge import Ridge, RidgeCV
+from .._inputs.conversion.arrays import Array
+from .._inputs.terms.coding import Column
+from .._inputs.terms.schema import Schema
 from .._moments import shows_weights
-from .._ridge import Ridge, RidgeCV
 
 
 class Layout(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Array, as_real
+from .._estimators.solving import check_number
+from .._inputs.conversion.arrays import Array, as_real
 from .._inputs.dataset import training_means
-from .._solving import check_number
 from .reader import FEATURES, load
 
 __all__ = ["FEATURES", "Split", "load", "prepare", "remove_outliers", "split"]

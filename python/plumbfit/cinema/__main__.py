@@ -16,7 +16,7 @@ def report(path: str | None, test_size: float, seed: int) -> str:
     # Imported late, so that --help and a bad file do not wait for scikit-learn.
     from sklearn import linear_model
 
-    from .._linear import LinearRegression
+    from .._estimators.linear import LinearRegression
 
     models = [
         cls().fit(X_train, y_train) for cls in (LinearRegression, linear_model.LinearRegression)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._inputs.arrays import Array
+from .._inputs.conversion.arrays import Array
 
 FEATURES = ("SNS1", "SNS2", "actor", "original")
 REQUIRED = (*FEATURES, "sales")

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _plumbfit
-from ..exceptions import warn_caller
-from .arrays import Array
+from ... import _plumbfit
+from ...exceptions import warn_caller
+from ..conversion.arrays import Array
+from ..conversion.columns import Numbers
 from .coding import CONTENTS, Column, Combination, Unseen, plain_column
-from .columns import Numbers
 from .features import Features, Table, listed, matrix_table, read_features, unique_names
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from . import _plumbfit
-from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import Dataset, check_size, default_target_names, prepare
-from ._inputs.features import Features, Table, listed
-from ._inputs.schema import Schema, numeric_schema
-from ._moments import Moments, shows_weights
-from ._solving import warn_if_doubtful
-from .metrics import r2_score
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array, as_real
+from .._inputs.dataset import Dataset, check_size, default_target_names, prepare
+from .._inputs.terms.features import Features, Table, listed
+from .._inputs.terms.schema import Schema, numeric_schema
+from .._moments import Moments, shows_weights
+from ..metrics import r2_score
+from .solving import warn_if_doubtful
 
 MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
 

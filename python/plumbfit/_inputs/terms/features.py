@@ -7,12 +7,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _plumbfit
-from ..exceptions import NotFiniteError
-from .arrays import Array, as_array, as_real, is_dask, is_frame_like, is_sparse, split_real
-from .columns import Kind, Numbers, Text, from_matrix
-from .exact import low_parts, may_hold_rounded_integers
-from .frames import Source
+from ... import _plumbfit
+from ...exceptions import NotFiniteError
+from ..conversion.arrays import (
+    Array,
+    as_array,
+    as_real,
+    is_dask,
+    is_frame_like,
+    is_sparse,
+    split_real,
+)
+from ..conversion.columns import Kind, Numbers, Text, from_matrix
+from ..conversion.exact import low_parts, may_hold_rounded_integers
+from ..conversion.frames import Source
 
 Table: TypeAlias = Array | _plumbfit.Table
 Block: TypeAlias = tuple[str, list[Array], int]

@@ -9,17 +9,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from . import _plumbfit
-from ._base import SchemaMixin
-from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like, is_sparse
-from ._inputs.dataset import check_size, prepare
-from ._inputs.features import Features, read_features
-from ._inputs.frames import to_frame, wrap
-from ._inputs.schema import Schema
-from ._linear import LinearRegression
-from ._solving import Objective, check_number, solve
-from ._validation import validate
-from .exceptions import NotFiniteError
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array, as_real, check_aligned, is_frame_like, is_sparse
+from .._inputs.conversion.frames import to_frame, wrap
+from .._inputs.dataset import check_size, prepare
+from .._inputs.terms.features import Features, read_features
+from .._inputs.terms.schema import Schema
+from .._selection.cross_validation import validate
+from ..exceptions import NotFiniteError
+from .base import SchemaMixin
+from .linear import LinearRegression
+from .solving import Objective, check_number, solve
 
 
 class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._inputs.arrays import Array, check_aligned, index_of
-from ._inputs.dataset import Dataset, prepare
-from ._inputs.features import INFINITE
-from ._inputs.frames import to_frame
-from ._inputs.labels import number_labels
-from ._solving import check_number
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array, check_aligned, index_of
+from .._inputs.conversion.frames import to_frame
+from .._inputs.conversion.labels import number_labels
+from .._inputs.dataset import Dataset, prepare
+from .._inputs.terms.features import INFINITE
+from .solving import check_number
 
 _STATUSES = np.array([*_plumbfit.STATUS_NAMES, "infinite"], dtype=object)
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _plumbfit
-from ._inputs.dataset import Dataset, check_choice
-from ._inputs.features import listed
-from ._inputs.schema import Schema
-from .exceptions import AccuracyWarning, RankWarning, warn_caller
+from .. import _plumbfit
+from .._inputs.dataset import Dataset, check_choice
+from .._inputs.terms.features import listed
+from .._inputs.terms.schema import Schema
+from ..exceptions import AccuracyWarning, RankWarning, warn_caller
 
 
 class Objective(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _plumbfit
+from ... import _plumbfit
 from .arrays import Array, check_aligned, is_frame_like
 
 # This many rows tell whether a column of objects repeats a few of them.

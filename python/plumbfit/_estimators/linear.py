@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._base import named_context, plain_context
-from ._inputs.arrays import Array, as_weights, check_aligned
-from ._inputs.dataset import check_choice, check_weights, plain_frame
-from ._inputs.schema import Schema
-from ._plumbfit import fit_plain
-from ._solving import Objective, solve, warn_if_doubtful
-from ._streaming import StreamingModel
-from ._summary import Summaries, Summary, summarize, t_quantile
-from .exceptions import NotFiniteError
+from .. import _plumbfit
+from .._inference.summary import Summaries, Summary, summarize, t_quantile
+from .._inputs.conversion.arrays import Array, as_weights, check_aligned
+from .._inputs.dataset import check_choice, check_weights, plain_frame
+from .._inputs.terms.schema import Schema
+from .._plumbfit import fit_plain
+from ..exceptions import NotFiniteError
+from .base import named_context, plain_context
+from .solving import Objective, solve, warn_if_doubtful
+from .streaming import StreamingModel
 
 COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import _plumbfit
-from ._inputs.arrays import Array
-from ._inputs.coding import Unseen
-from ._inputs.columns import Text
-from ._inputs.dataset import Dataset
-from ._inputs.labels import count_codes
-from ._inputs.schema import Schema
-from ._moving_means import errors_with_moving_means
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array
+from .._inputs.conversion.columns import Text
+from .._inputs.conversion.labels import count_codes
+from .._inputs.dataset import Dataset
+from .._inputs.terms.coding import Unseen
+from .._inputs.terms.schema import Schema
+from .moving_means import errors_with_moving_means
 
 # The training rows, or None for all that are not tested; and the test rows, as a list or a span.
 Split = tuple[Array | None, Array | tuple[int, int]]

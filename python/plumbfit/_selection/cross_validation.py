@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._folds import Folds, Split
-from ._inputs.arrays import Array, check_aligned
-from ._inputs.dataset import Dataset, prepare
-from ._inputs.schema import warn_of_unseen
-from ._solving import check_number, warn_if_doubtful, warn_of_left_out_errors
+from .. import _plumbfit
+from .._estimators.solving import check_number, warn_if_doubtful, warn_of_left_out_errors
+from .._inputs.conversion.arrays import Array, check_aligned
+from .._inputs.dataset import Dataset, prepare
+from .._inputs.terms.schema import warn_of_unseen
+from .folds import Folds, Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs.arrays import Array, index_of
-from ._inputs.frames import to_frame
-from ._linear import LinearRegression
+from .._estimators.linear import LinearRegression
+from .._inputs.conversion.arrays import Array, index_of
+from .._inputs.conversion.frames import to_frame
 
 
 @dataclass(frozen=True, eq=False)

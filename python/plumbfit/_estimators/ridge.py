@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._base import LinearModel
-from ._folds import Folds
-from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import Dataset
-from ._solving import Objective, check_number, solve, warn_of_left_out_errors
-from ._streaming import StreamingModel
-from ._validation import check_groups, fold_errors, is_leave_one_out
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array, as_real
+from .._inputs.dataset import Dataset
+from .._selection.cross_validation import check_groups, fold_errors, is_leave_one_out
+from .._selection.folds import Folds
+from .base import LinearModel
+from .solving import Objective, check_number, solve, warn_of_left_out_errors
+from .streaming import StreamingModel
 
 
 def _penalties(values: Any, name: str, *, above: bool) -> list[float]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
-from . import _plumbfit
-from ._base import LinearModel
-from ._inputs.arrays import as_real
-from ._solving import check_number
-from .exceptions import warn_caller
+from .. import _plumbfit
+from .._inputs.conversion.arrays import as_real
+from ..exceptions import warn_caller
+from .base import LinearModel
+from .solving import check_number
 
 
 class GradientDescentRegressor(LinearModel):

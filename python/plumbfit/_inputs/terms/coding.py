@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .columns import Kind, Numbers, Text, are_words, as_guessed, dates_among, not_numbers
+from ..conversion.arrays import Array
+from ..conversion.columns import (
+    Kind,
+    Numbers,
+    Text,
+    are_words,
+    as_guessed,
+    dates_among,
+    not_numbers,
+)
+from ..conversion.labels import recode
 from .features import Block, listed, number_block
-from .labels import recode
 
 # A term as a constant plus multiples of other terms, each given by its position.
 Combination = tuple[float, list[tuple[int, float]]]

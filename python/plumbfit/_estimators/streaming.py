@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ._base import Context, LinearModel
-from ._moments import Moments, check_streamable
-from ._solving import Objective
+from .._moments import Moments, check_streamable
+from .base import Context, LinearModel
+from .solving import Objective
 
 Method = TypeVar("Method")
 Model = TypeVar("Model", bound="StreamingModel")

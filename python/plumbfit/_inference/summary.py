@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from . import _plumbfit
-from ._base import Context
-from ._inputs.arrays import Array
-from ._inputs.features import listed
-from ._inputs.frames import to_frame
-from ._solving import check_number
+from .. import _plumbfit
+from .._estimators.base import Context
+from .._estimators.solving import check_number
+from .._inputs.conversion.arrays import Array
+from .._inputs.conversion.frames import to_frame
+from .._inputs.terms.features import listed
 
 
 def t_quantile(level: float, freedom: int) -> float:

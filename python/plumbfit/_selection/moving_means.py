@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _plumbfit
-from ._inputs.arrays import Array, is_sparse
-from ._inputs.dataset import Dataset
-from ._inputs.features import Features, Table
-from ._inputs.schema import Schema
+from .. import _plumbfit
+from .._inputs.conversion.arrays import Array, is_sparse
+from .._inputs.dataset import Dataset
+from .._inputs.terms.features import Features, Table
+from .._inputs.terms.schema import Schema
 
 _ROUNDING = 1e-15
 _TOLERANCE = 1e-9

@@ -1,0 +1,1 @@
+"""The estimators, and the many small fits of groups and windows."""

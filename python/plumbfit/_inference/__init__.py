@@ -1,0 +1,1 @@
+"""What a fit says beyond its coefficients: summaries, influence and warnings."""
