@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.conversion.arrays import Array, as_real
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array
 from ._inputs.dataset import Dataset, check_choice, default_target_names, prepare
 from ._inputs.terms.features import listed
 from ._inputs.terms.schema import Schema

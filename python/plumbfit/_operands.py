@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.conversion.arrays import Array, as_real
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array
 
 
 def _operand(values: Any, name: str, dimensions: tuple[int, ...]) -> Array:

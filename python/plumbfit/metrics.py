@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.conversion.arrays import as_real, as_targets, as_weights
+from ._inputs.conversion.arguments import as_real, as_targets, as_weights
 from .exceptions import warn_caller
 
 __all__ = ["mean_absolute_error", "mean_squared_error", "r2_score", "root_mean_squared_error"]

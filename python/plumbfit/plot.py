@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs.conversion.arrays import Array, as_real, check_aligned, is_frame_like
-from ._inputs.conversion.frames import wrap
+from ._inputs.conversion.alignment import check_aligned
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array, is_frame_like
+from ._inputs.conversion.frames import Source
 from ._inputs.dataset import prepare
 from ._inputs.terms.features import read_features
 from ._moments import Moments
@@ -62,10 +64,8 @@ def _column(values: Any, argument: str, default: str) -> tuple[Array, str]:
     if array.ndim == 0 or array.size != len(array):
         raise ValueError(f"{argument} must be one column, but has shape {array.shape}")
     if is_frame_like(values):
-        wrapped = wrap(values, argument)
-        default = str(
-            wrapped.columns[0] if hasattr(wrapped, "columns") else wrapped.name or default
-        )
+        source = Source.of(values, argument)
+        default = str(source.names[0] if source.names else source.own_name or default)
     return array.ravel(), default
 
 

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .. import _plumbfit
-from .._inputs.conversion.arrays import Array, as_real
+from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset, check_size, default_target_names, prepare
 from .._inputs.terms.features import Features, Table, listed
 from .._inputs.terms.schema import Schema, numeric_schema

@@ -5,17 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from .. import _plumbfit
-from .._inputs.conversion.arrays import Array, as_real, check_aligned, is_frame_like, is_sparse
-from .._inputs.conversion.frames import to_frame, wrap
+from .._inputs.conversion.alignment import check_aligned
+from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array, is_frame_like, is_sparse
+from .._inputs.conversion.frames import Source
 from .._inputs.dataset import check_size, prepare
 from .._inputs.terms.features import Features, read_features
 from .._inputs.terms.schema import Schema
 from .._selection.cross_validation import validate
+from .._to_frame import to_frame
 from ..exceptions import NotFiniteError
 from .base import SchemaMixin
 from .linear import LinearRegression
@@ -161,7 +165,7 @@ def select_basis(
         raise ValueError("n_basis is empty")
     check_aligned(x=x, y=y, sample_weight=sample_weight, groups=groups)
     if is_frame_like(x):
-        frame = wrap(x, "x")
+        frame = nw.from_native(Source.of(x, "x").values, allow_series=True)
         x = (
             x
             if hasattr(frame, "columns")

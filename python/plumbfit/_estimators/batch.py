@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
-from .._inputs.conversion.arrays import Array, check_aligned, index_of
-from .._inputs.conversion.frames import to_frame
-from .._inputs.conversion.labels import number_labels
+from .._inputs.conversion.alignment import check_aligned, index_of
+from .._inputs.conversion.arrays import Array
+from .._inputs.conversion.grouping import number_labels
 from .._inputs.dataset import Dataset, prepare
 from .._inputs.terms.features import INFINITE
+from .._to_frame import to_frame
 from .solving import check_number
 
 _STATUSES = np.array([*_plumbfit.STATUS_NAMES, "infinite"], dtype=object)

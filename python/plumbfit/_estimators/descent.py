@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
 from .. import _plumbfit
-from .._inputs.conversion.arrays import as_real
+from .._inputs.conversion.arguments import as_real
 from ..exceptions import warn_caller
 from .base import LinearModel
 from .solving import check_number

@@ -6,7 +6,9 @@ import numpy as np
 
 from .. import _plumbfit
 from .._inference.summary import Summaries, Summary, summarize, t_quantile
-from .._inputs.conversion.arrays import Array, as_weights, check_aligned
+from .._inputs.conversion.alignment import check_aligned
+from .._inputs.conversion.arguments import as_weights
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import check_choice, check_weights, plain_frame
 from .._inputs.terms.schema import Schema
 from .._plumbfit import fit_plain

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
-from .._inputs.conversion.arrays import Array, as_real
+from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset
 from .._selection.cross_validation import check_groups, fold_errors, is_leave_one_out
 from .._selection.folds import Folds

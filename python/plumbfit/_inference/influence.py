@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._estimators.linear import LinearRegression
-from .._inputs.conversion.arrays import Array, index_of
-from .._inputs.conversion.frames import to_frame
+from .._inputs.conversion.alignment import index_of
+from .._inputs.conversion.arrays import Array
+from .._to_frame import to_frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from .. import _plumbfit
 from .._estimators.base import Context
 from .._estimators.solving import check_number
 from .._inputs.conversion.arrays import Array
-from .._inputs.conversion.frames import to_frame
 from .._inputs.terms.features import listed
+from .._to_frame import to_frame
 
 
 def t_quantile(level: float, freedom: int) -> float:

@@ -13,7 +13,9 @@ from typing import Any, TypeAlias
 import dask.array
 import numpy as np
 
-from .conversion.arrays import as_real, index_of, is_dask
+from .conversion.alignment import index_of
+from .conversion.arguments import as_real
+from .conversion.arrays import is_dask
 
 BlockFunction: TypeAlias = Callable[..., Any]
 

@@ -10,19 +10,12 @@ import numpy as np
 
 from .. import _plumbfit
 from ..exceptions import MemoryLimitError, NotFiniteError
-from .conversion.arrays import (
-    Array,
-    as_array,
-    as_targets,
-    as_weights,
-    check_aligned,
-    index_of,
-    is_frame_like,
-    split_real,
-)
+from .conversion.alignment import check_aligned, index_of
+from .conversion.arguments import as_targets, as_weights
+from .conversion.arrays import Array, as_array, is_frame_like, split_real
 from .conversion.columns import Numbers, from_matrix
 from .conversion.frames import Source, numbers_of, reader_for, stacked
-from .conversion.labels import among_present, cluster_codes
+from .conversion.grouping import among_present, cluster_codes
 from .terms.features import (
     INFINITE,
     MISSING,

@@ -10,7 +10,8 @@ import numpy as np
 
 from .. import _plumbfit
 from .._estimators.solving import check_number, warn_if_doubtful, warn_of_left_out_errors
-from .._inputs.conversion.arrays import Array, check_aligned
+from .._inputs.conversion.alignment import check_aligned
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset, prepare
 from .._inputs.terms.schema import warn_of_unseen
 from .folds import Folds, Split

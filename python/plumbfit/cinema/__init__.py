@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._estimators.solving import check_number
-from .._inputs.conversion.arrays import Array, as_real
+from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import training_means
 from .reader import FEATURES, load
 

@@ -3,7 +3,6 @@
 import functools
 import numbers
 import sys
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -43,14 +42,6 @@ def is_dask(values: Any) -> bool:
         return False
     # xarray has the method whether or not it is lazy. Dask's frames would build their graph.
     return type(values).__module__.startswith("dask") or values.__dask_graph__() is not None
-
-
-def index_of(values: Any) -> Any:
-    """The index of a pandas object, or None."""
-    pandas = sys.modules.get("pandas")
-    return (
-        values.index if pandas and isinstance(values, (pandas.Series, pandas.DataFrame)) else None
-    )
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -101,68 +92,5 @@ def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
     return high, low_parts(values, high) if may_hold_rounded_integers(high) else None
 
 
-def as_real(values: Any, name: str) -> Array:
-    """A plain array of booleans, integers or floats. Masked and null entries become NaN."""
-    if type(values) is np.ndarray:
-        return split_real(values, name)[0]
-    if is_frame_like(values):
-        from .frames import Source, numbers_of, stacked
-
-        source = Source.of(values, name)
-        return stacked(source, numbers_of(source, name))
-    return split_real(as_array(values, name), name)[0]
-
-
 def _is_complex(kind: type) -> bool:
     return issubclass(kind, numbers.Complex) and not issubclass(kind, numbers.Real)
-
-
-def as_targets(values: Any, name: str) -> Array:
-    """An array of shape (n,) or (n, targets)."""
-    array = as_real(values, name)
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must have 1 or 2 dimensions, but has shape {array.shape}")
-    return array
-
-
-def as_weights(values: Any, rows: int) -> Array | None:
-    """A weight for each row. The core checks their values as it reads them."""
-    if values is None:
-        return None
-    weights = as_real(values, "sample_weight")
-    if weights.ndim == 0:
-        return np.broadcast_to(weights, rows)
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight must have 1 dimension, but has shape {weights.shape}")
-    if len(weights) != rows:
-        raise ValueError(f"there are {rows} rows, but sample_weight has {len(weights)}")
-    return weights
-
-
-def _may_pair(first: Any, second: Any) -> bool:
-    """Whether two indexes are equal, or one is the default and the other has its own labels."""
-    if first is second or len(first) != len(second) or first.equals(second):
-        return True
-    fresh = sys.modules["pandas"].RangeIndex(len(first))
-    own = [index for index in (first, second) if not index.equals(fresh)]
-    return len(own) == 1 and not fresh.isin(own[0]).all()
-
-
-def check_aligned(**arguments: Any) -> None:
-    """Refuse pandas objects whose indexes disagree, since rows are paired by position."""
-    indexes = [
-        (name, index)
-        for name, value in arguments.items()
-        if value is not None
-        and type(value) is not np.ndarray
-        and (index := index_of(value)) is not None
-    ]
-    for (first_name, first), (name, index) in combinations(indexes, 2):
-        if not _may_pair(first, index):
-            pairs = enumerate(zip(first, index, strict=True))
-            row, (ours, theirs) = next(((i, p) for i, p in pairs if p[0] != p[1]), (0, ("", "")))
-            raise ValueError(
-                f"{first_name} and {name} have different indexes: row {row} is {ours!r} in "
-                f"{first_name} and {theirs!r} in {name}. Align them with .loc, or pass "
-                f"{name}.to_numpy() to pair the rows by position"
-            )

@@ -1,14 +1,13 @@
 """Whole pandas, Polars and PyArrow objects.
 
 They are read through each library's own API, since wrapping one in narwhals takes longer than a
-small fit. narwhals makes the frames that plumbfit returns.
+small fit.
 """
 
 import functools
 import importlib
 from typing import Any, NamedTuple, Protocol, cast
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import Array, frame_library
@@ -93,11 +92,6 @@ class Source(NamedTuple):
         )
 
 
-def wrap(values: Any, name: str) -> Any:
-    """The narwhals frame or series for a native one."""
-    return nw.from_native(Source.of(values, name).values, allow_series=True)
-
-
 def numbers_of(source: Source, name: str) -> list[Numbers]:
     """The columns of a series or frame that must hold numbers."""
     columns = []
@@ -125,33 +119,3 @@ def labels_of(values: Any, name: str) -> list[Labels]:
     if not columns:
         raise ValueError(f"{name} has no columns")
     return columns
-
-
-def _of_one_type(labels: list[Any]) -> list[Any]:
-    """Labels for Polars or Arrow, which hold neither pandas' own objects nor mixed types."""
-    kinds = set(map(type, labels))
-    if kinds == {tuple} and len(set(map(len, labels))) == 1:
-        fields = [_of_one_type(list(field)) for field in zip(*labels, strict=True)]
-        rows = [*zip(*fields, strict=True)]
-        if len({type(field[0]) for field in fields}) == 1:
-            return [*map(list, rows)]
-        return [{f"field_{j}": key for j, key in enumerate(row)} for row in rows]
-    if len(kinds) <= 1 and not any(
-        kind.__name__ in ("Interval", "Period", "tuple") for kind in kinds
-    ):
-        return labels
-    texts = [*map(str, labels)]
-    return texts if len(set(texts)) == len(texts) else [*map(repr, labels)]
-
-
-def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:
-    """A native frame, with `index` if it is pandas. A taken name gets a trailing underscore."""
-    named: dict[str, Any] = {}
-    for name, values in columns:
-        while name in named:
-            name += "_"
-        if isinstance(values, np.ndarray) and values.dtype == object:
-            values = values.tolist() if backend == "pandas" else _of_one_type(values.tolist())
-        named[name] = values
-    frame = nw.from_dict(named, backend=backend).to_native()
-    return frame.set_axis(index) if backend == "pandas" and index is not None else frame

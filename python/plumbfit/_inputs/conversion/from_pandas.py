@@ -1,5 +1,6 @@
 """Reading pandas objects. `frames.Reader` says what each function does."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 from .arrays import Array
 from .columns import Numbers, Text, from_labels, from_rounded, from_times, not_usable
 from .exact import may_hold_rounded_integers
-from .frames import reader_for
 from .labels import Labels, number_array, number_objects
 
 # pandas takes as long to hand out one column as to copy this many values of it.
@@ -96,11 +96,19 @@ def as_matrix(frame: Any, fitting: bool) -> Array | None:
     return columns.T
 
 
+@functools.cache
+def _arrow_reader() -> Any:
+    # pandas works without PyArrow, so that is imported only for a column that it backs.
+    from . import from_arrow
+
+    return from_arrow
+
+
 def _arrow_column(array: Any) -> Any:
     """The Arrow data behind an array, or None."""
     if not isinstance(array, pd.arrays.ArrowExtensionArray):
         return None
-    return reader_for("pyarrow").native(array.__arrow_array__())
+    return _arrow_reader().native(array.__arrow_array__())
 
 
 def read(series: Any, name: Any) -> Numbers | Text:
@@ -114,7 +122,7 @@ def read(series: Any, name: Any) -> Numbers | Text:
         if dtype.kind == "c":
             raise not_usable(name, dtype)
     elif (column := _arrow_column(array)) is not None:
-        return reader_for("pyarrow").read(column, name)
+        return _arrow_reader().read(column, name)
     elif isinstance(dtype, pd.SparseDtype):
         if dtype.subtype.kind in "iub" and (gaps := np.asarray(array.isna())).any():
             values = np.zeros(len(array), dtype.subtype)
@@ -151,7 +159,7 @@ def number(series: Any, name: Any) -> Labels:
     if isinstance(dtype, pd.CategoricalDtype):
         return Labels(np.asarray(dtype.categories), array.codes, declared=True, ordered=True)
     if (column := _arrow_column(array)) is not None:
-        return reader_for("pyarrow").number(column, name)
+        return _arrow_reader().number(column, name)
     if isinstance(dtype, pd.PeriodDtype):
         return number(array.start_time, name)
     if isinstance(dtype, np.dtype) and dtype.kind != "O":

@@ -9,15 +9,8 @@ import numpy as np
 
 from ... import _plumbfit
 from ...exceptions import NotFiniteError
-from ..conversion.arrays import (
-    Array,
-    as_array,
-    as_real,
-    is_dask,
-    is_frame_like,
-    is_sparse,
-    split_real,
-)
+from ..conversion.arguments import as_real
+from ..conversion.arrays import Array, as_array, is_dask, is_frame_like, is_sparse, split_real
 from ..conversion.columns import Kind, Numbers, Text, from_matrix
 from ..conversion.exact import low_parts, may_hold_rounded_integers
 from ..conversion.frames import Source

@@ -1,0 +1,36 @@
+"""Results as pandas, Polars or PyArrow frames."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+
+def _of_one_type(labels: list[Any]) -> list[Any]:
+    """Labels for Polars or Arrow, which hold neither pandas' own objects nor mixed types."""
+    kinds = set(map(type, labels))
+    if kinds == {tuple} and len(set(map(len, labels))) == 1:
+        fields = [_of_one_type(list(field)) for field in zip(*labels, strict=True)]
+        rows = [*zip(*fields, strict=True)]
+        if len({type(field[0]) for field in fields}) == 1:
+            return [*map(list, rows)]
+        return [{f"field_{j}": key for j, key in enumerate(row)} for row in rows]
+    if len(kinds) <= 1 and not any(
+        kind.__name__ in ("Interval", "Period", "tuple") for kind in kinds
+    ):
+        return labels
+    texts = [*map(str, labels)]
+    return texts if len(set(texts)) == len(texts) else [*map(repr, labels)]
+
+
+def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:
+    """A native frame, with `index` if it is pandas. A taken name gets a trailing underscore."""
+    named: dict[str, Any] = {}
+    for name, values in columns:
+        while name in named:
+            name += "_"
+        if isinstance(values, np.ndarray) and values.dtype == object:
+            values = values.tolist() if backend == "pandas" else _of_one_type(values.tolist())
+        named[name] = values
+    frame = nw.from_dict(named, backend=backend).to_native()
+    return frame.set_axis(index) if backend == "pandas" and index is not None else frame
