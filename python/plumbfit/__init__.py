@@ -10,7 +10,7 @@ from .exceptions import AccuracyWarning, MemoryLimitError, RankWarning, Singular
 
 if TYPE_CHECKING:
     from . import cinema, datasets, distributed, metrics, plot  # noqa: F401
-    from ._estimators.basis import GaussianBasis, select_basis
+    from ._estimators.basis import GaussianBasis
     from ._estimators.batch import fit_groups, fit_rolling
     from ._estimators.descent import GradientDescentRegressor
     from ._estimators.linear import LinearRegression
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._inference.influence import influence
     from ._io import load, save
     from ._moments import Moments
+    from ._selection.basis_size import select_basis
     from ._selection.cross_validation import cross_validate
 
 # Importing scikit-learn takes many times as long as NumPy, so these load on first use.
@@ -34,7 +35,7 @@ _LAZY = {
     "influence": "_inference.influence",
     "load": "_io",
     "save": "_io",
-    "select_basis": "_estimators.basis",
+    "select_basis": "_selection.basis_size",
 }
 _SUBMODULES = ("cinema", "datasets", "distributed", "metrics", "plot")
 

@@ -9,9 +9,11 @@ import numpy as np
 from . import _plumbfit
 from ._inputs.conversion.arguments import as_real
 from ._inputs.conversion.arrays import Array
-from ._inputs.dataset import Dataset, check_choice, default_target_names, prepare
-from ._inputs.terms.features import listed
+from ._inputs.dataset import Dataset, prepare
+from ._inputs.parameters import check_choice
+from ._inputs.targets import default_target_names
 from ._inputs.terms.schema import Schema
+from ._wording import listed
 
 
 def check_streamable(missing: Any) -> None:

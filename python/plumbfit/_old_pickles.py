@@ -7,9 +7,9 @@ from typing import Any
 
 # For each module that is gone, where its classes are now.
 MOVED = {
-    "_base": {"Context": "_estimators.base.Context"},
+    "_base": {"Context": "_fit_info.FitInfo"},
     "_basis": {
-        "BasisSelection": "_estimators.basis.BasisSelection",
+        "BasisSelection": "_selection.basis_size.BasisSelection",
         "GaussianBasis": "_estimators.basis.GaussianBasis",
     },
     "_descent": {"GradientDescentRegressor": "_estimators.descent.GradientDescentRegressor"},

@@ -1,7 +1,6 @@
 """What every fitted linear model can do: predict, score, and name its coefficients."""
 
-import functools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,42 +8,18 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .. import _plumbfit
+from .._fit_info import FitInfo, array_fit_info
+from .._inference.warnings import warn_if_unreliable
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
-from .._inputs.dataset import Dataset, check_size, default_target_names, prepare
-from .._inputs.terms.features import Features, Table, listed
-from .._inputs.terms.schema import Schema, numeric_schema
+from .._inputs.dataset import Dataset, check_size, prepare
+from .._inputs.terms.features import Features, Table
+from .._inputs.terms.schema import Schema
 from .._moments import Moments, shows_weights
+from .._wording import listed
 from ..metrics import r2_score
-from .solving import warn_if_doubtful
 
 MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a fit knew beyond the numbers. Later changes of parameters do not alter it."""
-
-    schema: Schema
-    target_names: tuple[str, ...]
-    missing: str = "raise"
-    n_dropped: int = 0
-    cov_type: str = "classical"
-    n_clusters: int = 0
-    weighted: bool = False  # Whether the user gave weights.
-    cluster_columns: int = 1  # With several, `n_clusters` is of the one with the fewest.
-
-
-@functools.lru_cache(maxsize=64)
-def plain_context(features: int, targets: int, weighted: bool) -> Context:
-    """The context of a fit to plain arrays."""
-    return Context(Schema(features), default_target_names(targets), weighted=weighted)
-
-
-@functools.lru_cache(maxsize=16)
-def named_context(names: tuple[str, ...], target: str) -> Context:
-    """The context of an unweighted fit to a frame of numbers."""
-    return Context(numeric_schema(names, True), (target,))
 
 
 class SchemaMixin:
@@ -71,7 +46,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     intercept_: Any
     _solution: _plumbfit.Fit | None = None
     # An unweighted fit to plain arrays leaves this None: building one costs as much as a small fit.
-    _context: Context | None = None
+    _context: FitInfo | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,17 +78,17 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         )
 
     def _store(
-        self, solution: _plumbfit.Fit, context: Context, flat: bool, more_rows: bool = False
+        self, solution: _plumbfit.Fit, context: FitInfo, flat: bool, more_rows: bool = False
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
-        warn_if_doubtful(solution, context.schema, more_rows=more_rows)
+        warn_if_unreliable(solution, context.schema, more_rows=more_rows)
         self.coef_, self.intercept_ = solution.coefficients(flat)
         self._solution, self._context = solution, context
         self.n_features_in_ = context.schema.width
 
-    def _context_of(self, data: Dataset, **details: Any) -> Context:
+    def _info_of(self, data: Dataset, **details: Any) -> FitInfo:
         known = (data.schema, data.target_names, self.missing, data.n_dropped)
-        return Context(*known, weighted=data.weighted, **details)
+        return FitInfo(*known, weighted=data.weighted, **details)
 
     def _predictor(self) -> _plumbfit.Fit:
         """The fit, or else the coefficients that have been assigned since."""
@@ -134,11 +109,11 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return self._solution
 
     @property
-    def _details(self) -> Context:
+    def _details(self) -> FitInfo:
         if self._context is not None:
             return self._context
         model = self._predictor()
-        return plain_context(model.features, model.targets, False)
+        return array_fit_info(model.features, model.targets, False)
 
     @property
     def _schema(self) -> Schema:

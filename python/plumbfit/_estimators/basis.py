@@ -1,29 +1,20 @@
-"""Gaussian basis functions, and choosing how many to use."""
+"""Gaussian basis functions."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.pipeline import Pipeline, make_pipeline
 
 from .. import _plumbfit
-from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arguments import as_real
-from .._inputs.conversion.arrays import Array, is_frame_like, is_sparse
-from .._inputs.conversion.frames import Source
-from .._inputs.dataset import check_size, prepare
+from .._inputs.conversion.arrays import Array, is_sparse
+from .._inputs.dataset import check_size
+from .._inputs.parameters import check_number
 from .._inputs.terms.features import Features, read_features
 from .._inputs.terms.schema import Schema
-from .._selection.cross_validation import validate
-from .._to_frame import to_frame
 from ..exceptions import NotFiniteError
 from .base import SchemaMixin
-from .linear import LinearRegression
-from .solving import Objective, check_number, solve
 
 
 class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
@@ -127,63 +118,3 @@ def _per_feature(values: Any, name: str, shape: tuple[int, ...]) -> Array:
     if array.shape not in (shape, shape[1:]) or not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, of shape {shape[1:]} or {shape}, not {values!r}")
     return np.broadcast_to(array, shape).astype(np.float64)
-
-
-@dataclass(frozen=True, eq=False)
-class BasisSelection:
-    """The errors for each basis size, and the best model fitted to all the rows."""
-
-    n_basis: Array
-    train_mse: Array
-    validation_mse: Array
-    best_n_basis: int
-    best_model: Pipeline
-
-    def to_frame(self, backend: str = "pandas") -> Any:
-        names = ("n_basis", "train_mse", "validation_mse")
-        return to_frame([(name, getattr(self, name)) for name in names], backend)
-
-
-def select_basis(
-    x: Any,
-    y: Any,
-    n_basis: Iterable[int] = range(2, 10),
-    *,
-    domain: Any = None,
-    width: Any = None,
-    cv: Any = "loo",
-    sample_weight: Any = None,
-    groups: Any = None,
-) -> BasisSelection:
-    """Cross-validate a Gaussian basis of each size on x of shape (n,) or (n, p).
-
-    `cv` is as in `cross_validate`. The default, leave-one-out, does not depend on the order of the
-    rows. `best_model` is a pipeline of `GaussianBasis` and `LinearRegression`.
-    """
-    sizes = list(n_basis) if isinstance(n_basis, Iterable) else [n_basis]
-    if not sizes:
-        raise ValueError("n_basis is empty")
-    check_aligned(x=x, y=y, sample_weight=sample_weight, groups=groups)
-    if is_frame_like(x):
-        frame = nw.from_native(Source.of(x, "x").values, allow_series=True)
-        x = (
-            x
-            if hasattr(frame, "columns")
-            else frame.alias(frame.name or "x").to_frame().to_native()
-        )
-    elif (x := as_real(x, "x")).ndim == 1:
-        x = x[:, None]
-    cv = list(cv) if hasattr(cv, "__next__") else cv
-    train, validation = [], []
-    for size in sizes:
-        data = prepare(GaussianBasis(size, domain, width).fit(x).transform(x), y, sample_weight)
-        data, unit = data.with_unit_targets()
-        predictions, _ = solve(data, Objective()).predict(data.x, False)
-        train.append(np.mean(_plumbfit.score("mse", data.y, predictions, data.weights)[0]))
-        validation.append(validate(data, cv, groups)[0].mean_mse)
-    best = sizes[int(np.argmin(validation))]
-    model = make_pipeline(GaussianBasis(best, domain, width), LinearRegression())
-    model[-1].fit(model[0].fit_transform(x), y, sample_weight)
-    with np.errstate(over="ignore"):
-        errors = np.array([train, validation]) * unit * unit
-    return BasisSelection(np.array(sizes), errors[0], errors[1], best, model)

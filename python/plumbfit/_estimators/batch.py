@@ -11,9 +11,9 @@ from .._inputs.conversion.alignment import check_aligned, index_of
 from .._inputs.conversion.arrays import Array
 from .._inputs.conversion.grouping import number_labels
 from .._inputs.dataset import Dataset, prepare
+from .._inputs.parameters import check_number
 from .._inputs.terms.features import INFINITE
 from .._to_frame import to_frame
-from .solving import check_number
 
 _STATUSES = np.array([*_plumbfit.STATUS_NAMES, "infinite"], dtype=object)
 

@@ -7,9 +7,9 @@ from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
 from .. import _plumbfit
 from .._inputs.conversion.arguments import as_real
+from .._inputs.parameters import check_number
 from ..exceptions import warn_caller
 from .base import LinearModel
-from .solving import check_number
 
 
 class GradientDescentRegressor(LinearModel):
@@ -93,7 +93,7 @@ class GradientDescentRegressor(LinearModel):
                 f"coefficients may be far off. Raise max_iter{advice}",
                 ConvergenceWarning,
             )
-        self._store(solution, self._context_of(data), flat=True)
+        self._store(solution, self._info_of(data), flat=True)
         self.n_iter_, self.converged_, self.gradient_ = steps, converged, gradient
         self.path_ = path.reshape(-1, len(start)) if self.record_path else None
         return self

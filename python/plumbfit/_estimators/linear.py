@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
+from .._fit_info import array_fit_info, frame_fit_info
 from .._inference.summary import Summaries, Summary, summarize, t_quantile
+from .._inference.warnings import warn_if_unreliable
 from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arguments import as_weights
 from .._inputs.conversion.arrays import Array
-from .._inputs.dataset import check_choice, check_weights, plain_frame
+from .._inputs.dataset import check_weights, plain_frame
+from .._inputs.parameters import check_choice
 from .._inputs.terms.schema import Schema
 from .._plumbfit import fit_plain
 from ..exceptions import NotFiniteError
-from .base import named_context, plain_context
-from .solving import Objective, solve, warn_if_doubtful
+from .solving import Objective, solve
 from .streaming import StreamingModel
 
 COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
@@ -69,16 +71,16 @@ class LinearRegression(StreamingModel):
         if ordinary and self.positive is False and clusters is None:
             arrays, context = (X, y), None
             if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
-                arrays, context = frame[:2], named_context(frame[2], frame[3])
+                arrays, context = frame[:2], frame_fit_info(frame[2], frame[3])
             try:
                 fitted = fit_plain(arrays[0], arrays[1], sample_weight, self.fit_intercept)
             except (NotFiniteError, TypeError):
                 fitted = None  # The general path explains what is wrong.
             if fitted is not None:
                 if not fitted[4]:
-                    warn_if_doubtful(fitted[0], context.schema if context else Schema(fitted[3]))
+                    warn_if_unreliable(fitted[0], context.schema if context else Schema(fitted[3]))
                 if sample_weight is not None:
-                    context = plain_context(fitted[3], fitted[0].targets, True)
+                    context = array_fit_info(fitted[3], fitted[0].targets, True)
                 self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
                 self._context = context
                 return self
@@ -89,7 +91,7 @@ class LinearRegression(StreamingModel):
         solution = solve(data, objective, self.cov_type)
         n_clusters = solution.test_freedom + 1 if data.clusters and solution.has_covariance else 0
         clustering = {"n_clusters": n_clusters, "cluster_columns": len(data.clusters) or 1}
-        context = self._context_of(data, cov_type=self.cov_type, **clustering)
+        context = self._info_of(data, cov_type=self.cov_type, **clustering)
         self._store(solution, context, data.y.ndim == 1)
         return self
 

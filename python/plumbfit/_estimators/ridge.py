@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
+from .._inference.warnings import warn_of_inaccurate_leave_one_out
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset
-from .._selection.cross_validation import check_groups, fold_errors, is_leave_one_out
+from .._inputs.parameters import check_number
+from .._selection.cross_validation import fold_errors
 from .._selection.folds import Folds
+from .._selection.splits import check_groups, is_leave_one_out
 from .base import LinearModel
-from .solving import Objective, check_number, solve, warn_of_left_out_errors
+from .solving import Objective, solve
 from .streaming import StreamingModel
 
 
@@ -53,7 +56,7 @@ class Ridge(StreamingModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
         """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""
         data = self._prepare(X, y, sample_weight)
-        self._store(solve(data, self._objective()), self._context_of(data), flat=True)
+        self._store(solve(data, self._objective()), self._info_of(data), flat=True)
         return self
 
     def _store(
@@ -121,7 +124,7 @@ class RidgeCV(LinearModel):
             raise ValueError("no alpha has a finite score: each fold needs 2 test rows or more")
         best = int(np.nanargmax(scores))
         solution = solve(data, Objective(intercept, [alphas[best]]))
-        self._store(solution, self._context_of(data), flat=True)
+        self._store(solution, self._info_of(data), flat=True)
         score = float(scores[best])
         self.alpha_, self.best_score_ = alphas[best], score * unit * unit if one_out else score
         self.__dict__.pop("cv_results_", None)
@@ -140,7 +143,7 @@ class RidgeCV(LinearModel):
                 data.x, data.targets, data.weights, *settings
             )
         if not is_accurate:
-            warn_of_left_out_errors()
+            warn_of_inaccurate_leave_one_out()
         if not alike:
             weights = np.ones(data.rows) if data.weights is None else data.weights
             weights = weights.astype(np.float64)[:, None, None]

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .._fit_info import FitInfo
 from .._moments import Moments, check_streamable
-from .base import Context, LinearModel
+from .base import LinearModel
 from .solving import Objective
 
 Method = TypeVar("Method")
@@ -55,7 +56,7 @@ class StreamingModel(LinearModel):
         moments = moments._recoded(schema)
         solution = moments._core.fit(**self._objective()._asdict())
         known = (schema, moments._target_names, self.missing, moments.n_dropped)
-        context = Context(*known, weighted=moments._weighted)
+        context = FitInfo(*known, weighted=moments._weighted)
         self._store(solution, context, moments._flat, more_rows)
 
     def fit_moments(self: Model, moments: Moments) -> Model:

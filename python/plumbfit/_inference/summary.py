@@ -1,6 +1,5 @@
-"""The coefficient table and the statistics of a fit, as numbers, text, HTML or a frame."""
+"""The coefficient table and the statistics of a fit."""
 
-import html
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 from scipy import special
 
 from .. import _plumbfit
-from .._estimators.base import Context
-from .._estimators.solving import check_number
+from .._fit_info import FitInfo
 from .._inputs.conversion.arrays import Array
-from .._inputs.terms.features import listed
+from .._inputs.parameters import check_number
 from .._to_frame import to_frame
+from .notes import general_notes, missing_test_notes
+from .report import Report
 
 
 def t_quantile(level: float, freedom: int) -> float:
@@ -29,10 +29,6 @@ def _number(value: float, digits: int = 6) -> str:
 
 def _probability(value: float) -> str:
     return "<1e-300" if value < 1e-300 else _number(value, 3)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,40 +91,16 @@ class Summary:
             ["AIC", _number(self.aic, 7), "BIC", _number(self.bic, 7)],
         ]
 
-    def __repr__(self) -> str:
-        def lines(rows: list[list[str]], alignments: str) -> list[str]:
-            rows = [[_printable(cell) for cell in row] for row in rows]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            formats = [f"{a}{width}" for a, width in zip(alignments, widths, strict=True)]
-            return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
+    def _report(self) -> Report:
+        return Report(
+            f"Linear regression of {self.target}", self._facts(), self._table(), self.notes
+        )
 
-        header, *body = lines(self._table(), "<>>>>>>")
-        parts = [
-            f"Linear regression of {_printable(self.target)}",
-            "",
-            *lines(self._facts(), "<<<<"),
-        ]
-        parts += ["", header, "-" * len(header), *body]
-        return "\n".join(parts + [""] * bool(self.notes) + self.notes)
+    def __repr__(self) -> str:
+        return self._report().text()
 
     def _repr_html_(self) -> str:
-        def row(cells: list[str], headings: range) -> str:
-            tags = ["th" if position in headings else "td" for position in range(len(cells))]
-            pairs = zip(tags, cells, strict=True)
-            return (
-                f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for tag, cell in pairs)}</tr>"
-            )
-
-        header, *body = self._table()
-        # The classes keep a notebook from typesetting names that hold dollar signs.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><caption>Linear regression of {html.escape(self.target)}</caption>"
-            f"{''.join(row(cells, range(0, 4, 2)) for cells in self._facts())}</table>"
-            f"<table><thead>{row(header, range(7))}</thead>"
-            f"<tbody>{''.join(row(cells, range(1)) for cells in body)}</tbody></table>"
-            f"{''.join(f'<p>{html.escape(note)}</p>' for note in self.notes)}</div>"
-        )
+        return self._report().html()
 
 
 class Summaries(tuple[Summary, ...]):
@@ -146,53 +118,7 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
-def _untested(
-    solution: _plumbfit.Fit, context: Context, terms: list[str], f: float, is_perfect: bool
-) -> list[str]:
-    """Why one target lacks tests: of `terms`, which the data does determine, or of them all."""
-    if not solution.has_covariance:
-        return []
-    if not solution.residual_freedom:
-        return ["No test is possible: there are as many parameters as rows."]
-    if is_perfect:
-        return ["No test is possible: the fit is perfect, with residuals of 0 or only rounding."]
-    cause = "too few rows with a residual bear on"
-    if context.n_clusters:
-        cause = "too few clusters bear on"
-    notes = []
-    if terms:
-        names = _printable(listed(terms))
-        notes.append(
-            f"No test of {names}: the variance is 0, negative or only rounding, as {cause} "
-            f"{'it' if len(terms) == 1 else 'them'}."
-        )
-    if np.isnan(f) and solution.model_freedom:
-        notes.append(f"No test by F: the slopes' covariance is singular, as {cause} them.")
-    return notes
-
-
-def _notes(solution: _plumbfit.Fit, context: Context) -> list[str]:
-    constrained = solution.solver in ("active set", "unrecorded")
-    notes = {
-        "Terms with no standard error are dependent: the data does not determine them.": (
-            solution.rank < solution.features
-        ),
-        "The fit is weighted: the residual SD is that of a row of weight 1.": context.weighted,
-        "The coefficients are constrained, so the usual tests do not apply.": constrained,
-        "With no intercept, R² and F compare the fit with 0, not with the mean.": (
-            not solution.spans_constant
-        ),
-        "Missing values were filled with means, which the errors do not allow for.": (
-            context.missing == "mean"
-        ),
-    }
-    baselines = [c for c in context.schema.columns if c.levels and c.baseline]
-    levels = ", ".join(c.level_name(c.levels[0]) for c in baselines)
-    notes[f"Baselines: {_printable(levels)}."] = bool(baselines)
-    return [note for note, applies in notes.items() if applies]
-
-
-def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[Summary]:
+def summarize(solution: _plumbfit.Fit, context: FitInfo, level: float) -> list[Summary]:
     """A summary for each target."""
     freedom = solution.test_freedom
     quantile, has_intercept = t_quantile(level, freedom), solution.has_intercept
@@ -238,8 +164,8 @@ def summarize(solution: _plumbfit.Fit, context: Context, level: float) -> list[S
                 log_likelihood=likelihood,
                 aic=2 * parameters - 2 * likelihood,
                 bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=_untested(solution, context, untested, f, is_perfect)
-                + _notes(solution, context),
+                notes=missing_test_notes(solution, context, untested, f, is_perfect)
+                + general_notes(solution, context),
             )
         )
     return summaries

@@ -9,31 +9,25 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
+from .._wording import listed
 from ..exceptions import MemoryLimitError, NotFiniteError
 from .conversion.alignment import check_aligned, index_of
-from .conversion.arguments import as_targets, as_weights
-from .conversion.arrays import Array, as_array, is_frame_like, split_real
-from .conversion.columns import Numbers, from_matrix
-from .conversion.frames import Source, numbers_of, reader_for, stacked
+from .conversion.arguments import as_weights
+from .conversion.arrays import Array
+from .conversion.frames import reader_for
 from .conversion.grouping import among_present, cluster_codes
+from .parameters import check_choice
+from .targets import read_targets
 from .terms.features import (
     INFINITE,
     MISSING,
     Features,
     Table,
-    listed,
-    number_block,
     read_features,
-    unique_names,
 )
 from .terms.schema import Schema
 
 MISSING_POLICIES = ("raise", "drop", "mean")
-
-
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    if not isinstance(value, (str, bool, np.bool_)) or value not in choices:
-        raise ValueError(f"{name} must be one of {listed([*map(repr, choices)])}, not {value!r}")
 
 
 def check_size(features: Features) -> None:
@@ -62,33 +56,6 @@ def training_means(table: Table, weights: Array | None, terms: Sequence[str]) ->
     return tuple(means)
 
 
-def _exact_table(columns: list[Numbers], array: Array) -> Table | None:
-    """The columns as a table, if their array has lost digits."""
-    if any(c.low is not None or c.pieces[0].dtype != array.dtype for c in columns):
-        return _plumbfit.Table(len(array), [*map(number_block, columns)])
-    return None
-
-
-def _read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, tuple[str, ...]]:
-    """y as an array of shape (n,) or (n, targets), as a table if that is more exact, and the name
-    of each target. A frame is put in the `order` if it has those names."""
-    if type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64:
-        return y, None, default_target_names(1)
-    if not is_frame_like(y):
-        array, low = split_real(as_array(y, "y"), "y")
-        names = default_target_names(array.shape[1] if as_targets(array, "y").ndim == 2 else 1)
-        if low is None:
-            return array, None, names
-        return array, _exact_table(from_matrix(array.reshape(len(array), -1), low), array), names
-    source = Source.of(y, "y")
-    given = [source.own_name or "y"] if source.names is None else source.names
-    names = tuple(unique_names(given, "y's columns"))
-    if names != order and sorted(names) == sorted(order):
-        source, names = source.select([*map(names.index, order)]), order
-    array = stacked(source, columns := numbers_of(source, "y"))
-    return array, _exact_table(columns, array), names
-
-
 def plain_frame(X: Any, y: Any) -> tuple[Array, Array, tuple[str, ...], str] | None:
     """X and y as arrays, and their names, if X is a pandas frame of numbers with one target, and
     only the values are left to check."""
@@ -107,10 +74,6 @@ def plain_frame(X: Any, y: Any) -> tuple[Array, Array, tuple[str, ...], str] | N
     if set(map(type, names)) != {str} or len(set(names)) < len(names) or len(y) != len(matrix):
         return None
     return matrix, y, names, target or "y"
-
-
-def default_target_names(count: int) -> tuple[str, ...]:
-    return ("y",) if count == 1 else tuple(f"y{t}" for t in range(count))
 
 
 # Not frozen, as that would slow every small fit.
@@ -223,7 +186,7 @@ def prepare(
         features = schema.read(X, owner, fitting=stream, allow_1d=allow_1d)
     if not (stream and features.width):
         check_size(features)
-    targets, exact_y, names = _read_targets(y, target_names)
+    targets, exact_y, names = read_targets(y, target_names)
     if len(targets) != features.rows:
         raise ValueError(f"X has {features.rows} rows, but y has {len(targets)}")
     if targets.shape[1:] == (0,):

@@ -4,7 +4,6 @@ Every key of the format is named here, so that renaming something elsewhere cann
 Released files have these keys for good: what does not fit them belongs in a new version.
 """
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,15 +12,24 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _plumbfit
-from .._estimators.base import Context, LinearModel
+from .._estimators.base import LinearModel
 from .._estimators.basis import GaussianBasis
 from .._estimators.descent import GradientDescentRegressor
 from .._estimators.linear import LinearRegression
 from .._estimators.ridge import Ridge, RidgeCV
+from .._fit_info import FitInfo
 from .._inputs.conversion.arrays import Array
 from .._inputs.terms.coding import Column
 from .._inputs.terms.schema import Schema
 from .._moments import shows_weights
+from .values import (
+    is_count,
+    read_numbers,
+    read_value,
+    require,
+    write_numbers,
+    write_value,
+)
 
 
 class Layout(NamedTuple):
@@ -90,7 +98,6 @@ _VERSION_1_FIT = {"weighted": False, "cluster_columns": 1}
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
 _MISSING_POLICIES = ("raise", "drop", "mean")
 _COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
-_NOT_FINITE = ("nan", "inf", "-inf")
 
 
 def write_model(model: Any) -> dict[str, Any]:
@@ -110,8 +117,8 @@ def write_model(model: Any) -> dict[str, Any]:
         parameters["cv"] = f"an unsaved {type(cv).__name__}"
     document: dict[str, Any] = {
         "class": name,
-        "parameters": {key: _write_value(value) for key, value in parameters.items()},
-        "attributes": {key: _write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
+        "parameters": {key: write_value(value) for key, value in parameters.items()},
+        "attributes": {key: write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
         "schema": _write_schema(model._schema),
     }
     if isinstance(model, LinearModel):
@@ -125,21 +132,21 @@ def write_model(model: Any) -> dict[str, Any]:
 
 def read_model(document: dict[str, Any], version: int) -> Any:
     if document["class"] == "Pipeline":
-        _require(document["steps"], "the pipeline has no steps")
+        require(document["steps"], "the pipeline has no steps")
         steps = [(str(name), read_model(step, version)) for name, step in document["steps"]]
         return Pipeline(steps)
-    _require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
+    require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
     layout, schema = LAYOUTS[document["class"]], _read_schema(document["schema"])
-    parameters = {key: _read_value(document["parameters"][key]) for key in layout.parameters}
+    parameters = {key: read_value(document["parameters"][key]) for key in layout.parameters}
     model = layout.cls(**parameters)
     for key in layout.attributes:
-        setattr(model, key, _read_value(document["attributes"][key]))
+        setattr(model, key, read_value(document["attributes"][key]))
     model.n_features_in_ = schema.width
     if isinstance(model, LinearModel):
         _read_linear(model, document, schema, version)
     else:
         sound = model.centers_.ndim == 2 and model.widths_.shape == (len(model.centers_),)
-        _require(sound and len(model.widths_) == schema.width, "the sizes disagree")
+        require(sound and len(model.widths_) == schema.width, "the sizes disagree")
         model._fitted_schema = schema
     return model
 
@@ -160,7 +167,7 @@ def _read_linear(
         solution = _plumbfit.Fit(_read_state(document["solution"], SOLUTION_KEYS), moments)
     targets = len(context.target_names)
     terms = len(schema.terms) if schema.columns else schema.width
-    _require(
+    require(
         (solution.targets, solution.features) == (targets, terms)
         and np.atleast_2d(np.asarray(model.coef_, np.float64)).shape == (targets, terms)
         and np.asarray(model.intercept_, np.float64).size in (1, targets)
@@ -182,12 +189,12 @@ def _write_schema(schema: Schema) -> dict[str, Any]:
 def _read_schema(document: dict[str, Any]) -> Schema:
     columns = tuple(_read_column(column) for column in document["columns"])
     width, fill = document["width"], document["fill"]
-    _require(_is_count(width) and len(columns) in (0, width), "the number of columns is wrong")
+    require(is_count(width) and len(columns) in (0, width), "the number of columns is wrong")
     return Schema(
         width=width,
         columns=columns,
         text_names=bool(document["text_names"] and columns),
-        fill=None if fill is None else tuple(_read_numbers(fill).tolist()),
+        fill=None if fill is None else tuple(read_numbers(fill).tolist()),
     )
 
 
@@ -202,7 +209,7 @@ def _write_column(column: Column) -> dict[str, Any]:
 
 
 def _read_column(document: dict[str, Any]) -> Column:
-    _require(
+    require(
         isinstance(document["name"], str)
         and document["kind"] in _COLUMN_KINDS
         and all(isinstance(level, str | None) for level in document["levels"])
@@ -218,7 +225,7 @@ def _read_column(document: dict[str, Any]) -> Column:
     )
 
 
-def _write_fit(context: Context) -> dict[str, Any]:
+def _write_fit(context: FitInfo) -> dict[str, Any]:
     return {
         "target_names": list(context.target_names),
         "missing": context.missing,
@@ -230,17 +237,17 @@ def _write_fit(context: Context) -> dict[str, Any]:
     }
 
 
-def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
-    _require(
+def _read_fit(document: dict[str, Any], schema: Schema) -> FitInfo:
+    require(
         document["missing"] in _MISSING_POLICIES
-        and _is_count(document["n_dropped"])
+        and is_count(document["n_dropped"])
         and document["cov_type"] in _COV_TYPES
-        and _is_count(document["n_clusters"])
-        and _is_count(document["cluster_columns"])
+        and is_count(document["n_clusters"])
+        and is_count(document["cluster_columns"])
         and isinstance(document["weighted"], bool),
         "the fit is malformed",
     )
-    return Context(
+    return FitInfo(
         schema=schema,
         target_names=tuple(map(str, document["target_names"])),
         missing=document["missing"],
@@ -253,62 +260,8 @@ def _read_fit(document: dict[str, Any], schema: Schema) -> Context:
 
 
 def _write_state(state: dict[str, Array], keys: tuple[str, ...]) -> dict[str, list[Any]]:
-    return {key: _write_numbers(state[key]) for key in keys if key in state}
+    return {key: write_numbers(state[key]) for key in keys if key in state}
 
 
 def _read_state(document: dict[str, list[Any]], keys: tuple[str, ...]) -> dict[str, Array]:
-    return {key: _read_numbers(document[key]) for key in keys if key in document}
-
-
-def _write_value(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"number": str(value)}
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, tuple):
-        return {"tuple": [_write_value(item) for item in value]}
-    if isinstance(value, list | range):
-        return [_write_value(item) for item in value]
-    array = np.asarray(value)
-    return {"shape": list(array.shape), "values": _write_numbers(array)}
-
-
-def _read_value(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_read_value(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "tuple" in value:
-        return tuple(_read_value(item) for item in value["tuple"])
-    if "number" in value:
-        return float(value["number"])
-    return _read_numbers(value["values"]).reshape(value["shape"])
-
-
-def _write_numbers(values: Array) -> list[Any]:
-    """JSON has no NaN or infinity, so those are written as strings."""
-    numbers = values.astype(np.float64).ravel().tolist()
-    return (
-        numbers
-        if np.isfinite(values).all()
-        else [n if math.isfinite(n) else str(n) for n in numbers]
-    )
-
-
-def _read_numbers(values: list[Any]) -> Array:
-    _require(isinstance(values, list), "a list of numbers is something else")
-    _require(
-        all(type(n) in (float, int) or n in _NOT_FINITE for n in values), "a number is not one"
-    )
-    return np.array([float(number) for number in values])
-
-
-def _require(condition: Any, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and 0 <= value < 2**53
+    return {key: read_numbers(document[key]) for key in keys if key in document}

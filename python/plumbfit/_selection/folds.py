@@ -17,9 +17,7 @@ from .._inputs.dataset import Dataset
 from .._inputs.terms.coding import Unseen
 from .._inputs.terms.schema import Schema
 from .moving_means import errors_with_moving_means
-
-# The training rows, or None for all that are not tested; and the test rows, as a list or a span.
-Split = tuple[Array | None, Array | tuple[int, int]]
+from .splits import Split
 
 
 def _listed_rows(rows: Array | tuple[int, int]) -> Array:
@@ -31,7 +29,8 @@ class Folds:
 
     def __init__(self, data: Dataset, intercept: bool, alphas: Sequence[float]) -> None:
         self.data, self.intercept, self.alphas = data, intercept, alphas
-        self.doubtful: tuple[_plumbfit.Fit, Schema] | None = None
+        # The first fit that is rank-deficient or inaccurate, with the names for its warning.
+        self.unreliable_fit: tuple[_plumbfit.Fit, Schema] | None = None
         self.unseen: list[Unseen] = []
         self._gappy: list[int] = []  # The columns of numbers in which a mean was filled.
         self._levels: list[tuple[Array, Array]] = []  # Each category's codes, and their counts.
@@ -105,7 +104,7 @@ class Folds:
         tested[test] = True
         uses = ~tested if train is None else np.bincount(train.astype(np.intp), None, data.rows)
         weights = uses if data.weights is None else uses * data.weights.astype(np.float64)
-        schema = data.schema.narrowed(data.features, weights != 0)
+        schema = data.schema.restricted_to(data.features, weights != 0)
         schema = schema.coded(self.intercept, any(self.alphas))
         # A lone category of one level would leave the core no term to fit.
         schema = schema if schema.terms else schema.coded(self.intercept, True)
@@ -131,7 +130,7 @@ class Folds:
             squares, variances, doubtful = _plumbfit.fold_errors(
                 data.x, data.targets, data.weights, splits, self.intercept, self.alphas
             )
-        if doubtful is not None and self.doubtful is None:
-            self.doubtful = doubtful, data.schema
+        if doubtful is not None and self.unreliable_fit is None:
+            self.unreliable_fit = doubtful, data.schema
         shape = (len(splits), -1, len(data.target_names))
         return np.reshape(squares, shape), np.reshape(variances, shape)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._estimators.solving import check_number
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import training_means
+from .._inputs.parameters import check_number
 from .reader import FEATURES, load
 
 __all__ = ["FEATURES", "Split", "load", "prepare", "remove_outliers", "split"]

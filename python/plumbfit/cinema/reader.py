@@ -84,19 +84,19 @@ def _cells(header: list[str], rows: Iterator[Row]) -> list[Cell]:
 def _decimal_mark(cells: list[Cell], separator: str) -> str:
     """The mark that the numbers show, or else that the separator implies."""
     proof: dict[str, Cell] = {}
-    doubt = None
+    ambiguous = None
     for cell in cells:
         marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell[2])]
         if len(marks) == 1:
             proof.setdefault(marks[0], cell)
         elif marks and ("," in cell[2] or ("." in cell[2] and separator == ";")):
-            doubt = doubt or cell
+            ambiguous = ambiguous or cell
     if len(proof) == 2:
         first, second = (f"{text!r} on line {line}" for line, _, text in proof.values())
         raise ValueError(f"decimal points and decimal commas are mixed: {first}, but {second}")
-    if doubt and not proof:
+    if ambiguous and not proof:
         raise ValueError(
-            f"line {doubt[0]}, column {doubt[1]}: {doubt[2]!r} could hold a decimal mark or a "
+            f"line {ambiguous[0]}, column {ambiguous[1]}: {ambiguous[2]!r} could hold a decimal mark or a "
             "thousands separator. Save the file without thousands separators, with commas "
             "between cells and points for decimals"
         )

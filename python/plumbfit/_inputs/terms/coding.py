@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._wording import listed
 from ..conversion.arrays import Array
 from ..conversion.columns import (
     Kind,
@@ -18,7 +19,7 @@ from ..conversion.columns import (
     not_numbers,
 )
 from ..conversion.labels import recode
-from .features import Block, listed, number_block
+from .features import Block, number_block
 
 # A term as a constant plus multiples of other terms, each given by its position.
 Combination = tuple[float, list[tuple[int, float]]]
@@ -184,7 +185,7 @@ class Column:
         text = replace(text, declared=True) if len(new) <= _FEW_LABELS else text
         return self.united(Column.learn(self.name, text, present, False, True))
 
-    def narrowed(self, values: Numbers | Text, present: Array) -> "Column":
+    def restricted_to(self, values: Numbers | Text, present: Array) -> "Column":
         """The column with only the levels that some of its own rows have."""
         if isinstance(values, Numbers):
             return self

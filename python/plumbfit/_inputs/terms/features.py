@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ... import _plumbfit
+from ..._wording import listed
 from ...exceptions import NotFiniteError
 from ..conversion.arguments import as_real
 from ..conversion.arrays import Array, as_array, is_dask, is_frame_like, is_sparse, split_real
@@ -21,12 +22,6 @@ Block: TypeAlias = tuple[str, list[Array], int]
 _TIME_KINDS: dict[str, Kind] = {"M": "time", "m": "duration"}
 
 MISSING, INFINITE = 1, 2  # The bits of a row's flag.
-
-
-def listed(items: Sequence[str], most: int = 20) -> str:
-    """Items for a message, cut short if there are many."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
 
 
 def number_block(column: Numbers) -> Block:

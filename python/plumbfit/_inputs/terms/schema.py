@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ... import _plumbfit
+from ..._wording import listed
 from ...exceptions import warn_caller
 from ..conversion.arrays import Array
 from ..conversion.columns import Numbers
 from .coding import CONTENTS, Column, Combination, Unseen, plain_column
-from .features import Features, Table, listed, matrix_table, read_features, unique_names
+from .features import Features, Table, matrix_table, read_features, unique_names
 
 
 @dataclass(frozen=True)
@@ -113,12 +114,14 @@ class Schema:
         pairs = zip(self.columns, features.each_column(), strict=True)
         return self._with_columns(column.extended(values, present) for column, values in pairs)
 
-    def narrowed(self, features: Features, present: Array) -> "Schema":
+    def restricted_to(self, features: Features, present: Array) -> "Schema":
         """The schema with only the levels that some of its own rows have, and no means."""
         if self.is_numeric:
             return replace(self, fill=None)
         pairs = zip(self.columns, features.each_column(), strict=True)
-        return replace(self, columns=tuple(c.narrowed(v, present) for c, v in pairs), fill=None)
+        return replace(
+            self, columns=tuple(c.restricted_to(v, present) for c, v in pairs), fill=None
+        )
 
     def terms_from(self, old: "Schema") -> list[Combination]:
         """Each term from those of a schema with no more levels."""

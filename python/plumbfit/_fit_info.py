@@ -1,0 +1,33 @@
+"""What is known of a fit beyond its numbers: names, options and counts of rows."""
+
+import functools
+from dataclasses import dataclass
+
+from ._inputs.targets import default_target_names
+from ._inputs.terms.schema import Schema, numeric_schema
+
+
+@dataclass(frozen=True)
+class FitInfo:
+    """The columns and options of a fit. Later changes of parameters do not alter it."""
+
+    schema: Schema
+    target_names: tuple[str, ...]
+    missing: str = "raise"
+    n_dropped: int = 0
+    cov_type: str = "classical"
+    n_clusters: int = 0
+    weighted: bool = False  # Whether the user gave weights.
+    cluster_columns: int = 1  # With several, `n_clusters` is of the one with the fewest.
+
+
+@functools.lru_cache(maxsize=64)
+def array_fit_info(features: int, targets: int, weighted: bool) -> FitInfo:
+    """The `FitInfo` of a fit to plain arrays."""
+    return FitInfo(Schema(features), default_target_names(targets), weighted=weighted)
+
+
+@functools.lru_cache(maxsize=16)
+def frame_fit_info(names: tuple[str, ...], target: str) -> FitInfo:
+    """The `FitInfo` of an unweighted fit to a frame of numbers."""
+    return FitInfo(numeric_schema(names, True), (target,))

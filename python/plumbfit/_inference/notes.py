@@ -1,0 +1,53 @@
+"""The remarks below a summary: which tests are missing and why, and how to read the rest."""
+
+import numpy as np
+
+from .. import _plumbfit
+from .._fit_info import FitInfo
+from .._wording import listed, printable
+
+
+def missing_test_notes(
+    solution: _plumbfit.Fit, context: FitInfo, terms: list[str], f: float, is_perfect: bool
+) -> list[str]:
+    """Why one target lacks tests. `terms` are those that are identified but have no error."""
+    if not solution.has_covariance:
+        return []
+    if not solution.residual_freedom:
+        return ["No test is possible: there are as many parameters as rows."]
+    if is_perfect:
+        return ["No test is possible: the fit is perfect, with residuals of 0 or only rounding."]
+    cause = "too few rows with a residual bear on"
+    if context.n_clusters:
+        cause = "too few clusters bear on"
+    notes = []
+    if terms:
+        names = printable(listed(terms))
+        notes.append(
+            f"No test of {names}: the variance is 0, negative or only rounding, as {cause} "
+            f"{'it' if len(terms) == 1 else 'them'}."
+        )
+    if np.isnan(f) and solution.model_freedom:
+        notes.append(f"No test by F: the slopes' covariance is singular, as {cause} them.")
+    return notes
+
+
+def general_notes(solution: _plumbfit.Fit, context: FitInfo) -> list[str]:
+    constrained = solution.solver in ("active set", "unrecorded")
+    notes = {
+        "Terms with no standard error are dependent: the data does not determine them.": (
+            solution.rank < solution.features
+        ),
+        "The fit is weighted: the residual SD is that of a row of weight 1.": context.weighted,
+        "The coefficients are constrained, so the usual tests do not apply.": constrained,
+        "With no intercept, R² and F compare the fit with 0, not with the mean.": (
+            not solution.spans_constant
+        ),
+        "Missing values were filled with means, which the errors do not allow for.": (
+            context.missing == "mean"
+        ),
+    }
+    baselines = [c for c in context.schema.columns if c.levels and c.baseline]
+    levels = ", ".join(c.level_name(c.levels[0]) for c in baselines)
+    notes[f"Baselines: {printable(levels)}."] = bool(baselines)
+    return [note for note, applies in notes.items() if applies]

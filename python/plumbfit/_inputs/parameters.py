@@ -1,0 +1,27 @@
+"""Checks of the options that estimators and functions take."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._wording import listed
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if not isinstance(value, (str, bool, np.bool_)) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed([*map(repr, choices)])}, not {value!r}")
+
+
+def check_number(
+    name: str, value: Any, *, least: float = 0, above: bool = False, whole: bool = False
+) -> None:
+    """Require a finite number that is at least, or above, `least`."""
+    kind = numbers.Integral if whole else numbers.Real
+    # NumPy counts its durations as integers.
+    sound = isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
+    sound = sound and np.isfinite(float(value))
+    if not sound or value < least or (above and value == least):
+        wanted = f"{'an integer' if whole else 'a number'} {'above' if above else 'of at least'}"
+        raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")
