@@ -105,7 +105,7 @@ def test_the_format_has_a_key_for_all_that_a_model_holds(name):
     """The writer skips what it does not name, so something new would be lost without a word."""
     model = FITS[name]()[0]
     assert set(model.get_params()) == set(documents.LAYOUTS[type(model).__name__].parameters)
-    if solution := getattr(model, "_solution", None):
+    if solution := getattr(model, "_core_fit", None):
         assert set(solution.state()) <= set(documents.SOLUTION_KEYS)
         assert not solution.moments or set(solution.moments.state()) <= set(documents.MOMENTS_KEYS)
 

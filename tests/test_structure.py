@@ -2,10 +2,13 @@
 
 import ast
 import graphlib
+import pickle
 from importlib.util import resolve_name
 
 import pytest
 from support import ROOT, run_python
+
+from plumbfit._old_pickles import MOVED
 
 SOURCE = ROOT / "python"
 PATHS = {
@@ -59,3 +62,42 @@ def test_a_circle_through_a_function_is_found():
 def test_heavy_libraries_load_on_first_use(code, unwanted):
     loaded = run_python(f"import sys; {code}; print(*sys.modules)").split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def is_private(name):
+    return name.startswith("_") and not name.startswith("__")
+
+
+def foreign_private_names(tree):
+    """Private members that a module uses on other objects than `self`, and does not define."""
+    # Those of NamedTuple, pandas, Dask and sys, and the extension module.
+    own = {"_asdict", "_replace", "_mgr", "_name", "_getframe", "_plumbfit"}
+    used = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            own.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            own.add(node.id)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+            used.add(node.attr)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            used.update(alias.name for alias in node.names)
+    return set(filter(is_private, used - own))
+
+
+def test_no_module_uses_the_private_members_of_another():
+    found = {module: foreign_private_names(tree) for module, tree in TREES.items()}
+    assert {module: names for module, names in found.items() if names} == {}
+    assert foreign_private_names(ast.parse("model._core_fit")) == {"_core_fit"}
+
+
+def test_every_class_that_moved_can_be_unpickled_by_its_old_name():
+    for module, classes in MOVED.items():
+        for name in classes:
+            assert isinstance(pickle.loads(f"cplumbfit.{module}\n{name}\n.".encode()), type)
+
+
+def test_an_old_pickle_loads_before_plumbfit_is_imported():
+    path = ROOT / "tests" / "fixtures" / "pickles1" / "frame-with-clusters.pickle"
+    code = f"import pickle; print(pickle.load(open({str(path)!r}, 'rb')).summary().n_clusters)"
+    assert run_python(code) == "9"

@@ -67,8 +67,8 @@ def test_old_pickles_show_their_weights_in_their_sums(weights, shown):
     weights = weights and np.tile(np.array(weights, float), 20)
     plain, general = FITS["plain"](weights), FITS["dropped"](weights)
     moments = general.moments_
-    plain._context = None
-    del vars(general._context)["weighted"], vars(moments)["_weighted"]
+    plain._stored_info = None
+    del vars(general._stored_info)["weighted"], vars(moments)["_weighted"]
     plain, general, moments = pickle.loads(pickle.dumps((plain, general, moments)))
     for model in (plain, general, LinearRegression().fit_moments(moments)):
         assert model.summary().weighted is shown
@@ -78,6 +78,6 @@ def test_version_1_files_show_their_weights_in_their_sums():
     found = set()
     for path in (ROOT / "tests" / "fixtures" / "version1").glob("*.json"):
         if solution := json.loads(path.read_text()).get("model", {}).get("solution"):
-            found.add(weighted := plumbfit.load(path)._details.weighted)
+            found.add(weighted := plumbfit.load(path)._info.weighted)
             assert weighted == (solution["log_weight"] != [0]), path.name
     assert found == {True, False}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,12 +61,9 @@ class Moments:
     ) -> "Moments":
         """Summarise X of shape (n, p) and y of shape (n,) or (n, targets). n may be 0."""
         check_streamable(missing)
-        return cls._of(prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments"))
-
-    @classmethod
-    def _of(cls, data: Dataset, earlier: _plumbfit.Moments | None = None) -> "Moments":
-        known = (data.schema, data.target_names, data.y.ndim == 1, data.n_dropped, data.weighted)
-        return cls(data.moments(earlier), *known)
+        return moments_of(
+            prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments")
+        )
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
@@ -138,3 +135,36 @@ class Moments:
     def __repr__(self) -> str:
         rows, features, targets = self._core.shape
         return f"Moments(rows={rows}, features={features}, targets={targets})"
+
+
+def moments_of(data: Dataset, earlier: _plumbfit.Moments | None = None) -> Moments:
+    """Summarise prepared rows. `earlier` is that of the chunks before them in a stream."""
+    return Moments(
+        data.moments(earlier),
+        data.schema,
+        data.target_names,
+        data.y.ndim == 1,
+        data.n_dropped,
+        data.weighted,
+    )
+
+
+class Contents(NamedTuple):
+    """What an estimator needs of a `Moments`, which shows users none of it."""
+
+    core: _plumbfit.Moments
+    schema: Schema
+    target_names: tuple[str, ...]
+    has_1d_target: bool
+    weighted: bool
+
+
+def contents_of(moments: Moments) -> Contents:
+    return Contents(
+        moments._core, moments._schema, moments._target_names, moments._flat, moments._weighted
+    )
+
+
+def coded_for_fit(moments: Moments, intercept: bool, penalised: bool) -> Moments:
+    """The same rows, with the baselines of categories that such a fit uses."""
+    return moments._recoded(moments._schema.coded(intercept, penalised))

@@ -26,6 +26,13 @@ MOVED = {
     "_validation": {"CrossValidation": "_selection.cross_validation.CrossValidation"},
 }
 
+# The attributes of estimators that have been renamed.
+OLD_ATTRIBUTES = {
+    "_solution": "_core_fit",
+    "_context": "_stored_info",
+    "_waiting": "_pending_moments",
+}
+
 
 class _MovedModule(ModuleType):
     """Stands in for a module that is gone. It imports nothing until a class is asked for."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._inputs.conversion.arrays import is_dask
 from ._inputs.dataset import prepare
-from ._moments import Moments
+from ._moments import moments_of
 
 if TYPE_CHECKING:
     from ._estimators.streaming import Model
@@ -29,7 +29,7 @@ _FAN_IN = 8
 def _summarize(options: dict[str, Any], X: Any, y: Any, weights: Any = None) -> list[Any]:
     """A block's summary, or its error, which waits for a task that knows the block's number."""
     try:
-        return [Moments._of(prepare(X, y, **{"sample_weight": weights, "stream": True, **options}))]
+        return [moments_of(prepare(X, y, **{"sample_weight": weights, "stream": True, **options}))]
     except MemoryError:
         raise
     except ValueError as error:
@@ -67,13 +67,13 @@ def fit(estimator: "Model", X: Any, y: Any, sample_weight: Any = None) -> "Model
     depend on which worker does what.
     """
     # Imported here, so that workers, which import this module, need not load scikit-learn.
-    from ._estimators.streaming import StreamingModel
+    from ._estimators.streaming import StreamingModel, check_one_pass
 
     if not isinstance(estimator, StreamingModel):
         raise TypeError(
             f"estimator must be a plumbfit LinearRegression or Ridge, not {estimator!r}"
         )
-    estimator._check_one_pass()
+    check_one_pass(estimator)
     options = {"missing": estimator.missing, "intercept": estimator.fit_intercept}
     parts = _merge_round(_summarize_blocks(options, X, y, sample_weight))
     while len(parts) > 1:

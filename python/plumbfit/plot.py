@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ._estimators.base import SchemaMixin, schema_of
 from ._inputs.conversion.alignment import check_aligned
 from ._inputs.conversion.arguments import as_real
 from ._inputs.conversion.arrays import Array, is_frame_like
 from ._inputs.conversion.frames import Source
 from ._inputs.dataset import prepare
 from ._inputs.terms.features import read_features
-from ._moments import Moments
+from ._moments import contents_of, moments_of
 
 try:
     from matplotlib import pyplot
@@ -97,8 +98,10 @@ def _predict(model: Any, *columns: Array, names: list[str] | None = None) -> Arr
     known = list(getattr(model, "feature_names_in_", ()))
     if names is not None and sorted(names) == sorted(known):
         columns = tuple(columns[names.index(name)] for name in known)
-    X, first = np.column_stack(columns), model[0] if hasattr(model, "steps") else model
-    X = first._schema.in_own_units(X) if hasattr(first, "_schema") else X
+    X = np.column_stack(columns)
+    first_step = model[0] if hasattr(model, "steps") else model
+    if isinstance(first_step, SchemaMixin):
+        X = schema_of(first_step).in_own_units(X)
     return _column(model.predict(X), "the prediction", "")[0]
 
 
@@ -140,10 +143,11 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
     data = prepare(x, y, allow_1d=True)
     if data.x.shape[1] != 1 or len(data.target_names) != 1:
         raise ValueError("the MSE can be drawn only for one feature and one target")
-    moments = Moments._of(data)
-    least_squares = moments._core.fit(intercept=True, alphas=[0.0], positive=False)
+    moments = moments_of(data)
+    core = contents_of(moments).core
+    least_squares = core.fit(intercept=True, alphas=[0.0], positive=False)
     best = np.concatenate(least_squares.coefficients(False), axis=None)
-    x_spread, y_spread = (spread or 1.0 for spread in moments._core.deviations)
+    x_spread, y_spread = (spread or 1.0 for spread in core.deviations)
     reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
     low, high = best - reach, best + reach
     if path is not None:
@@ -199,15 +203,16 @@ def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axe
     `basis` may also be a pipeline that starts with one.
     """
     basis = basis[0] if hasattr(basis, "steps") else basis
-    names = basis._schema.terms
+    schema = schema_of(basis)
+    names = schema.terms
     if feature not in range(len(names)):
         raise ValueError(f"feature must be a column number below {len(names)}, not {feature!r}")
     centers, width = basis.centers_[feature], basis.widths_[feature]
     grid, ax = np.linspace(centers[0] - width, centers[-1] + width, 400), _axes(ax)
     X = np.broadcast_to(grid[:, None], (len(grid), len(names)))
-    values = basis.transform(basis._schema.in_own_units(X))
+    values = basis.transform(schema.in_own_units(X))
     ax.plot(grid, values.reshape(len(grid), len(names), -1)[:, feature])
-    _label(ax, names[feature] if basis._schema.columns else "x", "basis value")
+    _label(ax, names[feature] if schema.columns else "x", "basis value")
     return ax
 
 

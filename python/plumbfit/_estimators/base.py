@@ -1,4 +1,8 @@
-"""What every fitted linear model can do: predict, score, and name its coefficients."""
+"""What every fitted linear model can do: predict, score, and name its coefficients.
+
+Members with a leading underscore are for subclasses. Other modules use the functions at the end,
+which are not methods so that they stay out of the estimators' public interface.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -16,6 +20,7 @@ from .._inputs.dataset import Dataset, check_size, prepare
 from .._inputs.terms.features import Features, Table
 from .._inputs.terms.schema import Schema
 from .._moments import Moments, shows_weights
+from .._old_pickles import OLD_ATTRIBUTES
 from .._wording import listed
 from ..metrics import r2_score
 
@@ -44,9 +49,9 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     missing: str
     coef_: Array
     intercept_: Any
-    _solution: _plumbfit.Fit | None = None
+    _core_fit: _plumbfit.Fit | None = None  # None until a fit succeeds.
     # An unweighted fit to plain arrays leaves this None: building one costs as much as a small fit.
-    _context: FitInfo | None = None
+    _stored_info: FitInfo | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -56,77 +61,86 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(
+            {OLD_ATTRIBUTES.get(name, name): value for name, value in state.items()}
+        )
         # A pickle of format version 1 does not say whether there were weights.
-        recorded = self._context is not None and "weighted" in vars(self._context)
-        if self._solution and not recorded and shows_weights(self._solution):
-            self._context = replace(self._details, weighted=True)
+        recorded = self._stored_info is not None and "weighted" in vars(self._stored_info)
+        if self._core_fit and not recorded and shows_weights(self._core_fit):
+            self._stored_info = replace(self._info, weighted=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_") and hasattr(self, "intercept_")
 
     @property
-    def _penalised(self) -> bool:
+    def _is_penalised(self) -> bool:
         """Whether a fit with the present parameters would keep every level of a category."""
         return False
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
         options = {"missing": self.missing, "intercept": self.fit_intercept, **options}
-        owner, penalised = type(self).__name__, self._penalised
+        owner, penalised = type(self).__name__, self._is_penalised
         return prepare(
             X, y, sample_weight, owner=owner, penalised=penalised, advice=MISSING_ADVICE, **options
         )
 
     def _store(
-        self, solution: _plumbfit.Fit, context: FitInfo, flat: bool, more_rows: bool = False
+        self, fit: _plumbfit.Fit, info: FitInfo, flat: bool, more_rows: bool = False
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
-        warn_if_unreliable(solution, context.schema, more_rows=more_rows)
-        self.coef_, self.intercept_ = solution.coefficients(flat)
-        self._solution, self._context = solution, context
-        self.n_features_in_ = context.schema.width
+        warn_if_unreliable(fit, info.schema, more_rows=more_rows)
+        self.coef_, self.intercept_ = fit.coefficients(flat)
+        self._core_fit, self._stored_info = fit, info
+        self.n_features_in_ = info.schema.width
 
-    def _info_of(self, data: Dataset, **details: Any) -> FitInfo:
-        known = (data.schema, data.target_names, self.missing, data.n_dropped)
-        return FitInfo(*known, weighted=data.weighted, **details)
+    def _info_of(self, data: Dataset, **covariance: Any) -> FitInfo:
+        return FitInfo(
+            data.schema,
+            data.target_names,
+            self.missing,
+            data.n_dropped,
+            weighted=data.weighted,
+            **covariance,
+        )
 
-    def _predictor(self) -> _plumbfit.Fit:
+    def _current_fit(self) -> _plumbfit.Fit:
         """The fit, or else the coefficients that have been assigned since."""
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
-        if self._solution and self._solution.has_coefficients(self.coef_, self.intercept_):
-            return self._solution
+        if self._core_fit and self._core_fit.has_coefficients(self.coef_, self.intercept_):
+            return self._core_fit
         slopes = np.atleast_2d(as_real(self.coef_, "coef_"))
         intercepts = np.zeros(len(slopes)) + as_real(self.intercept_, "intercept_")
-        if self._solution and self._solution.has_coefficients(slopes, intercepts):
-            return self._solution
+        if self._core_fit and self._core_fit.has_coefficients(slopes, intercepts):
+            return self._core_fit
         return _plumbfit.Fit.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
 
     @property
-    def _fit(self) -> _plumbfit.Fit:
-        if self._solution is None:
+    def _trained_fit(self) -> _plumbfit.Fit:
+        """The fit as it was computed, whatever has been assigned to `coef_` since."""
+        if self._core_fit is None:
             raise self._not_fitted()
-        return self._solution
+        return self._core_fit
 
     @property
-    def _details(self) -> FitInfo:
-        if self._context is not None:
-            return self._context
-        model = self._predictor()
+    def _info(self) -> FitInfo:
+        if self._stored_info is not None:
+            return self._stored_info
+        model = self._current_fit()
         return array_fit_info(model.features, model.targets, False)
 
     @property
     def _schema(self) -> Schema:
-        return self._details.schema
+        return self._info.schema
 
     @property
     def _known_columns(self) -> dict[str, Any]:
         """The options that make `_prepare` read new rows as the fit's were."""
-        details = self._details
-        return {"schema": details.schema, "target_names": details.target_names}
+        info = self._info
+        return {"schema": info.schema, "target_names": info.target_names}
 
     @property
-    def _flat(self) -> bool:
+    def _has_1d_coef(self) -> bool:
         return np.ndim(self.coef_) == 1
 
     @property
@@ -137,11 +151,12 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     @property
     def moments_(self) -> Moments:
         """The summary of the rows that were fitted."""
-        if (core := self._fit.moments) is None:
+        if (core := self._trained_fit.moments) is None:
             raise AttributeError("this fit kept no moments: it had many more columns than rows")
-        details = self._details
-        known = (details.schema, details.target_names, self._flat, details.n_dropped)
-        return Moments(core, *known, details.weighted)
+        info = self._info
+        return Moments(
+            core, info.schema, info.target_names, self._has_1d_coef, info.n_dropped, info.weighted
+        )
 
     def coefficient(self, name: str) -> Any:
         """The coefficient of a term, as a float or one for each target."""
@@ -157,19 +172,19 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             )
         return self.coef_[..., terms.index(str(name))][()]
 
-    def _read(self, X: Any) -> tuple[Features, Table]:
-        details = self._details
-        features = details.schema.read(X, type(self).__name__)
+    def _read_new_rows(self, X: Any) -> tuple[Features, Table]:
+        info = self._info
+        features = info.schema.read(X, type(self).__name__)
         check_size(features)
         present = None
-        if details.missing == "drop" and not details.schema.is_numeric:
+        if info.missing == "drop" and not info.schema.is_numeric:
             # A row that predicts NaN anyway needs no warning of a category that the fit never saw.
             present = features.complete_rows()
-        return details.schema.encode_new(features, present, details.missing)
+        return info.schema.encode_new(features, present, info.missing)
 
-    def _settle_gaps(self, features: Features, results: Array) -> Array:
+    def _apply_missing_policy(self, features: Features, results: Array) -> Array:
         """Apply the policy for missing values to results that are not all finite."""
-        missing = self._details.missing
+        missing = self._info.missing
         if error := features.value_error(None, missing != "raise"):
             raise error
         if missing == "drop":
@@ -182,20 +197,49 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         A frame's columns are matched by name, and others are ignored. A row with a missing value
         or an unseen category predicts NaN under `missing="drop"`.
         """
-        solution, context = self._solution, self._context
-        if solution is not None and (context is None or context.schema.is_numeric):
-            predictions = solution.predict_plain(X, self.coef_, self.intercept_)
+        fit, info = self._core_fit, self._stored_info
+        if fit is not None and (info is None or info.schema.is_numeric):
+            predictions = fit.predict_plain(X, self.coef_, self.intercept_)
             if predictions is not None:
                 return predictions
-        model = self._predictor()
-        features, table = self._read(X)
-        predictions, finite = model.predict(table, self._flat)
+        model = self._current_fit()
+        features, table = self._read_new_rows(X)
+        predictions, finite = model.predict(table, self._has_1d_coef)
         settled = finite and not features.lacks_labels
-        return predictions if settled else self._settle_gaps(features, predictions)
+        return predictions if settled else self._apply_missing_policy(features, predictions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, leaving out the rows that a fit would drop."""
-        model, missing = self._predictor(), self._details.missing
-        data = self._prepare(X, y, sample_weight, missing=missing, **self._known_columns)
+        model = self._current_fit()
+        data = prepare_as_fitted(self, X, y, sample_weight)
         with data.explained():
             return r2_score(data.y, model.predict(data.x, False)[0], sample_weight=data.weights)
+
+
+def schema_of(model: SchemaMixin) -> Schema:
+    """The columns that a fitted model or transformer takes."""
+    return model._schema
+
+
+def fit_info(model: LinearModel) -> FitInfo:
+    return model._info
+
+
+def core_fit(model: LinearModel) -> _plumbfit.Fit:
+    """The fit as it was computed, or one of the assigned coefficients if there was none."""
+    return model._core_fit or model._current_fit()
+
+
+def restore_fit(model: LinearModel, fit: _plumbfit.Fit, info: FitInfo) -> None:
+    """Give a model what `core_fit` and `fit_info` returned for another."""
+    model._core_fit = fit
+    model._stored_info = info
+
+
+def prepare_as_fitted(
+    model: LinearModel, X: Any, y: Any, sample_weight: Any, clusters: Any = None
+) -> Dataset:
+    """Read rows with the columns, levels and policy for missing values of the model's fit."""
+    return model._prepare(
+        X, y, sample_weight, clusters=clusters, missing=model._info.missing, **model._known_columns
+    )

@@ -118,3 +118,8 @@ def _per_feature(values: Any, name: str, shape: tuple[int, ...]) -> Array:
     if array.shape not in (shape, shape[1:]) or not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, of shape {shape[1:]} or {shape}, not {values!r}")
     return np.broadcast_to(array, shape).astype(np.float64)
+
+
+def restore_schema(basis: GaussianBasis, schema: Schema) -> None:
+    """Give a basis the columns that `schema_of` returned for another."""
+    basis._fitted_schema = schema

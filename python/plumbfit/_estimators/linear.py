@@ -67,23 +67,30 @@ class LinearRegression(StreamingModel):
         X may be an array, a sparse matrix or a frame. `sample_weight` holds precision weights, and
         a row of weight 0 is absent. `clusters` labels the rows for `cov_type="cluster"`.
         """
+        # Plain arrays with the default options go straight to the core.
         ordinary = self.cov_type == "classical" and self.missing == "raise"
         if ordinary and self.positive is False and clusters is None:
-            arrays, context = (X, y), None
+            arrays, info = (X, y), None
             if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
-                arrays, context = frame[:2], frame_fit_info(frame[2], frame[3])
+                arrays, info = frame[:2], frame_fit_info(frame[2], frame[3])
             try:
                 fitted = fit_plain(arrays[0], arrays[1], sample_weight, self.fit_intercept)
             except (NotFiniteError, TypeError):
                 fitted = None  # The general path explains what is wrong.
             if fitted is not None:
                 if not fitted[4]:
-                    warn_if_unreliable(fitted[0], context.schema if context else Schema(fitted[3]))
+                    warn_if_unreliable(fitted[0], info.schema if info else Schema(fitted[3]))
                 if sample_weight is not None:
-                    context = array_fit_info(fitted[3], fitted[0].targets, True)
-                self._solution, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
-                self._context = context
+                    info = array_fit_info(fitted[3], fitted[0].targets, True)
+                self._core_fit, self.coef_, self.intercept_, self.n_features_in_, _ = fitted
+                self._stored_info = info
                 return self
+        return self._fit_any_input(X, y, sample_weight, clusters)
+
+    def _fit_any_input(
+        self, X: Any, y: Any, sample_weight: Any, clusters: Any
+    ) -> "LinearRegression":
+        """The general path, which converts every input and explains every error."""
         objective = self._objective()
         if (self.cov_type == "cluster") != (clusters is not None):
             raise ValueError('cov_type="cluster" and the clusters argument of fit go together')
@@ -91,8 +98,8 @@ class LinearRegression(StreamingModel):
         solution = solve(data, objective, self.cov_type)
         n_clusters = solution.test_freedom + 1 if data.clusters and solution.has_covariance else 0
         clustering = {"n_clusters": n_clusters, "cluster_columns": len(data.clusters) or 1}
-        context = self._info_of(data, cov_type=self.cov_type, **clustering)
-        self._store(solution, context, data.y.ndim == 1)
+        info = self._info_of(data, cov_type=self.cov_type, **clustering)
+        self._store(solution, info, data.y.ndim == 1)
         return self
 
     def _objective(self) -> Objective:
@@ -113,46 +120,41 @@ class LinearRegression(StreamingModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        solution, clusters = self._solution, self._context.n_clusters if self._context else 0
+        solution, clusters = (
+            self._core_fit,
+            self._stored_info.n_clusters if self._stored_info else 0,
+        )
         # A pickle of format version 1 has the number of clusters only beside its fit.
         if solution and clusters and solution.test_freedom != clusters - 1:
             upgraded = {**solution.state(), "test_freedom": np.array([clusters - 1.0])}
-            self._solution = _plumbfit.Fit(upgraded, solution.moments)
+            self._core_fit = _plumbfit.Fit(upgraded, solution.moments)
 
     @property
     def stderr_(self) -> Array:
-        errors = self._fit.standard_errors()[:, :-1]
-        return errors[0] if self._flat else errors
+        errors = self._trained_fit.standard_errors()[:, :-1]
+        return errors[0] if self._has_1d_coef else errors
 
     @property
     def intercept_stderr_(self) -> Any:
-        errors = self._fit.standard_errors()[:, -1]
-        return float(errors[0]) if self._flat else errors
+        errors = self._trained_fit.standard_errors()[:, -1]
+        return float(errors[0]) if self._has_1d_coef else errors
 
     @property
     def rank_(self) -> int:
-        return self._fit.rank
+        return self._trained_fit.rank
 
     @property
     def condition_number_(self) -> float:
-        return self._fit.condition()
+        return self._trained_fit.condition()
 
     def _unaltered_fit(self) -> _plumbfit.Fit:
-        if self._predictor() is not self._fit:
+        if self._current_fit() is not self._trained_fit:
             raise ValueError("coef_ or intercept_ has been changed since the fit; fit again")
-        return self._fit
-
-    def _fit_with_covariance(self) -> _plumbfit.Fit:
-        solution = self._unaltered_fit()
-        if not solution.has_covariance:
-            raise ValueError(
-                "this model has no covariance: it has positive=True, or more columns than rows"
-            )
-        return solution
+        return self._trained_fit
 
     def summary(self, level: float = 0.95) -> Summary | Summaries:
         """The coefficient table and the statistics of the fit; one for each target if y is 2-D."""
-        parts = summarize(self._unaltered_fit(), self._details, level)
+        parts = summarize(self._unaltered_fit(), self._info, level)
         return parts[0] if len(parts) == 1 else Summaries(parts)
 
     def predict_interval(
@@ -166,24 +168,36 @@ class LinearRegression(StreamingModel):
         about it.
         """
         check_choice("kind", kind, ("prediction", "confidence"))
-        solution = self._fit_with_covariance()
+        solution = fit_with_covariance(self)
         quantile = t_quantile(level, solution.test_freedom)
-        observation, details, blank = kind == "prediction", self._details, None
-        if observation and details.weighted and sample_weight is None:
+        observation = kind == "prediction"
+        info = self._info
+        blank = None  # The rows whose weight is missing.
+        if observation and info.weighted and sample_weight is None:
             raise ValueError(
                 "the model was fitted with weights, so a prediction interval needs the new rows' "
                 'weights too. Pass them as sample_weight, or use kind="confidence" for the mean'
             )
         check_aligned(X=X, sample_weight=sample_weight)
-        features, table = self._read(X)
+        features, table = self._read_new_rows(X)
         if (weights := as_weights(sample_weight, features.rows)) is not None:
-            if details.missing == "drop":
+            if info.missing == "drop":
                 weights = np.where(blank := np.isnan(weights), 1, weights)
             check_weights(weights)
             weights = np.require(weights, np.float64, ["C", "A"])
         limits = solution.intervals(table, quantile, observation, weights)
         if features.lacks_labels or not np.isfinite(limits).all():
-            limits = self._settle_gaps(features, limits)
+            limits = self._apply_missing_policy(features, limits)
         if observation and blank is not None:
             limits[blank] = np.nan
-        return limits[:, 0] if self._flat else limits
+        return limits[:, 0] if self._has_1d_coef else limits
+
+
+def fit_with_covariance(model: LinearRegression) -> _plumbfit.Fit:
+    """The model's fit, if tests and intervals can be drawn from it."""
+    fit = model._unaltered_fit()
+    if not fit.has_covariance:
+        raise ValueError(
+            "this model has no covariance: it has positive=True, or more columns than rows"
+        )
+    return fit

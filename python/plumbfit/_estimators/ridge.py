@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
+from .._fit_info import FitInfo
 from .._inference.warnings import warn_of_inaccurate_leave_one_out
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
@@ -50,7 +51,7 @@ class Ridge(StreamingModel):
         self.missing = missing
 
     @property
-    def _penalised(self) -> bool:
+    def _is_penalised(self) -> bool:
         return bool(self.alpha if isinstance(self.alpha, float) else np.count_nonzero(self.alpha))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
@@ -60,10 +61,10 @@ class Ridge(StreamingModel):
         return self
 
     def _store(
-        self, solution: _plumbfit.Fit, context: Any, flat: bool, more_rows: bool = False
+        self, fit: _plumbfit.Fit, info: FitInfo, flat: bool, more_rows: bool = False
     ) -> None:
         # scikit-learn's Ridge gives a single target flat coefficients, even if y has 2 dimensions.
-        super()._store(solution, context, True, more_rows)
+        super()._store(fit, info, True, more_rows)
 
     def _objective(self) -> Objective:
         intercept, _, positive = Objective.checked(self.fit_intercept, self.positive)
@@ -89,7 +90,7 @@ class RidgeCV(LinearModel):
         The negative mean squared error, or the mean R².
     """
 
-    _penalised = True
+    _is_penalised = True
 
     def __init__(
         self,
@@ -118,19 +119,25 @@ class RidgeCV(LinearModel):
         if one_out:
             errors, scores = self._leave_one_out(scored, alphas)
         else:
-            r2 = fold_errors(Folds(scored, intercept, alphas), self.cv, groups)[1].mean(axis=2)
-            scores = r2[~np.isnan(r2).all(axis=1)].mean(axis=0) if not np.isnan(r2).all() else r2[0]
+            scores = self._mean_r2(scored, alphas, groups)
         if not np.isfinite(scores).any():
             raise ValueError("no alpha has a finite score: each fold needs 2 test rows or more")
         best = int(np.nanargmax(scores))
-        solution = solve(data, Objective(intercept, [alphas[best]]))
-        self._store(solution, self._info_of(data), flat=True)
+        fit = solve(data, Objective(intercept, [alphas[best]]))
+        self._store(fit, self._info_of(data), flat=True)
         score = float(scores[best])
         self.alpha_, self.best_score_ = alphas[best], score * unit * unit if one_out else score
         self.__dict__.pop("cv_results_", None)
         if errors is not None and self.store_cv_results:
             self.cv_results_ = (errors[:, 0] if data.y.ndim == 1 else errors) * unit * unit
         return self
+
+    def _mean_r2(self, data: Dataset, alphas: list[float], groups: Any) -> Array:
+        """Each alpha's R², averaged over the targets and the folds that have one."""
+        _, r2 = fold_errors(Folds(data, bool(self.fit_intercept), alphas), self.cv, groups)
+        by_fold = r2.mean(axis=2)
+        has_score = ~np.isnan(by_fold).all(axis=1)
+        return by_fold[has_score].mean(axis=0) if has_score.any() else by_fold[0]
 
     def _leave_one_out(self, data: Dataset, alphas: list[float]) -> tuple[Array, Array]:
         """The squared errors by row, target and alpha, if wanted, and each alpha's score."""

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._fit_info import FitInfo
-from .._moments import Moments, check_streamable
+from .._moments import Moments, check_streamable, coded_for_fit, contents_of, moments_of
 from .base import LinearModel
 from .solving import Objective
 
@@ -38,7 +38,7 @@ else:
 
 class StreamingModel(LinearModel):
     # The start of a stream that cannot be fitted yet: it has no row, or only one level.
-    _waiting: Any = None
+    _pending_moments: Any = None
 
     def _objective(self) -> Objective:
         raise NotImplementedError
@@ -49,15 +49,19 @@ class StreamingModel(LinearModel):
 
     def _summarize(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Moments:
         data = self._prepare(X, y, sample_weight, stream=True, **options)
-        return Moments._of(data, self._solution and self._solution.moments)
+        return moments_of(data, self._core_fit and self._core_fit.moments)
 
     def _store_moments(self, moments: Moments, more_rows: bool) -> None:
-        schema = moments._schema.coded(self.fit_intercept, self._penalised)
-        moments = moments._recoded(schema)
-        solution = moments._core.fit(**self._objective()._asdict())
-        known = (schema, moments._target_names, self.missing, moments.n_dropped)
-        context = FitInfo(*known, weighted=moments._weighted)
-        self._store(solution, context, moments._flat, more_rows)
+        contents = contents_of(coded_for_fit(moments, self.fit_intercept, self._is_penalised))
+        fit = contents.core.fit(**self._objective()._asdict())
+        info = FitInfo(
+            contents.schema,
+            contents.target_names,
+            self.missing,
+            moments.n_dropped,
+            weighted=contents.weighted,
+        )
+        self._store(fit, info, contents.has_1d_target, more_rows)
 
     def fit_moments(self: Model, moments: Moments) -> Model:
         """Fit the rows that `moments` summarises, replacing any earlier fit."""
@@ -75,22 +79,27 @@ class StreamingModel(LinearModel):
         are still fewer than the coefficients.
         """
         self._check_one_pass()
-        if self._solution is None and self._waiting is None:
+        if self._core_fit is None and self._pending_moments is None:
             moments = self._summarize(X, y, sample_weight)
-        elif self._solution is None:
-            waiting = self._waiting
-            known = {"schema": waiting._schema} if waiting.n_rows else {}
-            moments = waiting + self._summarize(X, y, sample_weight, **known)
-        elif self._solution.moments is None:
+        elif self._core_fit is None:
+            pending = self._pending_moments
+            known = {"schema": contents_of(pending).schema} if pending.n_rows else {}
+            moments = pending + self._summarize(X, y, sample_weight, **known)
+        elif self._core_fit.moments is None:
             raise ValueError(
                 "this model was fitted to many more columns than rows and kept no moments to add "
                 "to. Use partial_fit from the first chunk on"
             )
         else:
             moments = self.moments_ + self._summarize(X, y, sample_weight, **self._known_columns)
-        if moments.n_rows and moments._core.shape[1]:
+        if moments.n_rows and contents_of(moments).core.shape[1]:
             self._store_moments(moments, more_rows=True)
-            self._waiting = None
+            self._pending_moments = None
         else:
-            self._waiting = moments
+            self._pending_moments = moments
         return self
+
+
+def check_one_pass(model: StreamingModel) -> None:
+    """Raise a `ValueError` if the model's settings need more than a summary of the rows."""
+    model._check_one_pass()

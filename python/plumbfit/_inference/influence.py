@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.linear import LinearRegression
+from .._estimators.base import fit_info, prepare_as_fitted
+from .._estimators.linear import LinearRegression, fit_with_covariance
 from .._inputs.conversion.alignment import index_of
 from .._inputs.conversion.arrays import Array
 from .._to_frame import to_frame
@@ -30,12 +31,10 @@ class Influence:
         columns = []
         for name in ("leverage", "studentized", "studentized_external", "cooks_distance"):
             values = getattr(self, name)
-            many = (
-                [(f"{name}_{t}", column) for t, column in enumerate(values.T)]
-                if values.ndim > 1
-                else []
-            )
-            columns += many or [(name, values)]
+            if values.ndim == 1:
+                columns.append((name, values))
+            else:
+                columns += [(f"{name}_{t}", column) for t, column in enumerate(values.T)]
         return to_frame(columns, backend, self.index)
 
 
@@ -48,14 +47,14 @@ def influence(
     """
     if not isinstance(model, LinearRegression):
         raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")
-    solution, details = model._fit_with_covariance(), model._details
-    options = {"clusters": clusters, "missing": details.missing, **model._known_columns}
-    data = model._prepare(X, y, sample_weight, **options)
+    solution = fit_with_covariance(model)
+    info = fit_info(model)
+    data = prepare_as_fitted(model, X, y, sample_weight, clusters)
     measures, consistent = solution.influence(data.x, data.targets, data.weights)
     leverage, present = measures[:, 0], data.present
     if not consistent:
         data.moments()  # Raises if a value that is not finite is the cause.
-        may_lack_cluster = details.n_clusters and data.n_dropped < details.n_dropped
+        may_lack_cluster = info.n_clusters and data.n_dropped < info.n_dropped
         advice = ". If some rows had no cluster, pass clusters too" if may_lack_cluster else ""
         raise ValueError(
             f"influence needs the {solution.rows} rows that the model was fitted to, with the same "
@@ -64,5 +63,7 @@ def influence(
     if present is not None:
         leverage[~present] = np.nan
     by_target = measures[:, 1:].reshape(data.rows, -1, 3)
-    internal, external, cook = np.moveaxis(by_target[:, 0] if model._flat else by_target, -1, 0)
+    if np.ndim(model.coef_) == 1:
+        by_target = by_target[:, 0]
+    internal, external, cook = np.moveaxis(by_target, -1, 0)
     return Influence(leverage, internal, external, cook, index_of(X))

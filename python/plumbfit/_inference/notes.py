@@ -8,17 +8,17 @@ from .._wording import listed, printable
 
 
 def missing_test_notes(
-    solution: _plumbfit.Fit, context: FitInfo, terms: list[str], f: float, is_perfect: bool
+    fit: _plumbfit.Fit, info: FitInfo, terms: list[str], f: float, is_perfect: bool
 ) -> list[str]:
     """Why one target lacks tests. `terms` are those that are identified but have no error."""
-    if not solution.has_covariance:
+    if not fit.has_covariance:
         return []
-    if not solution.residual_freedom:
+    if not fit.residual_freedom:
         return ["No test is possible: there are as many parameters as rows."]
     if is_perfect:
         return ["No test is possible: the fit is perfect, with residuals of 0 or only rounding."]
     cause = "too few rows with a residual bear on"
-    if context.n_clusters:
+    if info.n_clusters:
         cause = "too few clusters bear on"
     notes = []
     if terms:
@@ -27,27 +27,27 @@ def missing_test_notes(
             f"No test of {names}: the variance is 0, negative or only rounding, as {cause} "
             f"{'it' if len(terms) == 1 else 'them'}."
         )
-    if np.isnan(f) and solution.model_freedom:
+    if np.isnan(f) and fit.model_freedom:
         notes.append(f"No test by F: the slopes' covariance is singular, as {cause} them.")
     return notes
 
 
-def general_notes(solution: _plumbfit.Fit, context: FitInfo) -> list[str]:
-    constrained = solution.solver in ("active set", "unrecorded")
+def general_notes(fit: _plumbfit.Fit, info: FitInfo) -> list[str]:
+    constrained = fit.solver in ("active set", "unrecorded")
     notes = {
         "Terms with no standard error are dependent: the data does not determine them.": (
-            solution.rank < solution.features
+            fit.rank < fit.features
         ),
-        "The fit is weighted: the residual SD is that of a row of weight 1.": context.weighted,
+        "The fit is weighted: the residual SD is that of a row of weight 1.": info.weighted,
         "The coefficients are constrained, so the usual tests do not apply.": constrained,
         "With no intercept, R² and F compare the fit with 0, not with the mean.": (
-            not solution.spans_constant
+            not fit.spans_constant
         ),
         "Missing values were filled with means, which the errors do not allow for.": (
-            context.missing == "mean"
+            info.missing == "mean"
         ),
     }
-    baselines = [c for c in context.schema.columns if c.levels and c.baseline]
+    baselines = [c for c in info.schema.columns if c.levels and c.baseline]
     levels = ", ".join(c.level_name(c.levels[0]) for c in baselines)
     notes[f"Baselines: {printable(levels)}."] = bool(baselines)
     return [note for note, applies in notes.items() if applies]

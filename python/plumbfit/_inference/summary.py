@@ -108,8 +108,9 @@ class Summaries(tuple[Summary, ...]):
 
     def to_frame(self, backend: str = "pandas") -> Any:
         parts = [[("target", [part.target] * len(part.terms)), *part._columns()] for part in self]
-        stacked = zip(*parts, strict=True)
-        return to_frame([(c[0][0], np.concatenate([v for _, v in c])) for c in stacked], backend)
+        tables = [dict(columns) for columns in parts]
+        stacked = [(name, np.concatenate([table[name] for table in tables])) for name in tables[0]]
+        return to_frame(stacked, backend)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self))
@@ -118,7 +119,7 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
-def summarize(solution: _plumbfit.Fit, context: FitInfo, level: float) -> list[Summary]:
+def summarize(solution: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
     """A summary for each target."""
     freedom = solution.test_freedom
     quantile, has_intercept = t_quantile(level, freedom), solution.has_intercept
@@ -127,11 +128,11 @@ def summarize(solution: _plumbfit.Fit, context: FitInfo, level: float) -> list[S
     errors = solution.standard_errors()[:, order]
     rows, parameters = solution.rows, solution.rank + has_intercept
     df_model, identified = solution.model_freedom, np.array(solution.identified)[order]
-    terms = [context.schema.intercept_name] * has_intercept + context.schema.terms
+    terms = [info.schema.intercept_name] * has_intercept + info.schema.terms
     spread = (rows - solution.spans_constant) / (solution.residual_freedom or np.nan)
     summaries = []
     for name, coef, stderr, (r2, f, residual_sd, likelihood, is_perfect) in zip(
-        context.target_names, coefs, errors, solution.statistics(), strict=True
+        info.target_names, coefs, errors, solution.statistics(), strict=True
     ):
         untested = list(compress(terms, identified & np.isnan(stderr)))
         testable = np.full_like(stderr, np.nan) if is_perfect else stderr
@@ -148,12 +149,12 @@ def summarize(solution: _plumbfit.Fit, context: FitInfo, level: float) -> list[S
                 lower=coef - margin,
                 upper=coef + margin,
                 level=level,
-                cov_type=context.cov_type,
-                n_clusters=context.n_clusters,
-                cluster_columns=context.cluster_columns,
+                cov_type=info.cov_type,
+                n_clusters=info.n_clusters,
+                cluster_columns=info.cluster_columns,
                 n_rows=rows,
-                n_dropped=context.n_dropped,
-                weighted=context.weighted,
+                n_dropped=info.n_dropped,
+                weighted=info.weighted,
                 df_model=df_model,
                 df_residual=solution.residual_freedom,
                 r2=r2,
@@ -164,8 +165,8 @@ def summarize(solution: _plumbfit.Fit, context: FitInfo, level: float) -> list[S
                 log_likelihood=likelihood,
                 aic=2 * parameters - 2 * likelihood,
                 bic=float(np.log(rows)) * parameters - 2 * likelihood,
-                notes=missing_test_notes(solution, context, untested, f, is_perfect)
-                + general_notes(solution, context),
+                notes=missing_test_notes(solution, info, untested, f, is_perfect)
+                + general_notes(solution, info),
             )
         )
     return summaries

@@ -10,22 +10,22 @@ from .._wording import listed
 from ..exceptions import AccuracyWarning, RankWarning, warn_caller
 
 
-def _has_too_few_rows(solution: _plumbfit.Fit) -> bool:
+def _has_too_few_rows(fit: _plumbfit.Fit) -> bool:
     """Whether there were fewer rows than coefficients."""
-    return solution.rows < solution.features + solution.has_intercept
+    return fit.rows < fit.features + fit.has_intercept
 
 
 def warn_if_unreliable(
-    solution: _plumbfit.Fit, schema: Schema, where: str = "", *, more_rows: bool = False
+    fit: _plumbfit.Fit, schema: Schema, where: str = "", *, more_rows: bool = False
 ) -> None:
     """Warn of dependent columns, or of an error estimate beyond the promise.
 
     A lack of rows is no fault while `more_rows` may come.
     """
-    if solution.rank < solution.features and not (more_rows and _has_too_few_rows(solution)):
-        warn_caller(_rank_message(solution, schema, where), RankWarning)
-    if not solution.is_accurate():
-        warn_caller(_accuracy_message(solution, where), AccuracyWarning)
+    if fit.rank < fit.features and not (more_rows and _has_too_few_rows(fit)):
+        warn_caller(_rank_message(fit, schema, where), RankWarning)
+    if not fit.is_accurate():
+        warn_caller(_accuracy_message(fit, where), AccuracyWarning)
 
 
 def warn_of_inaccurate_leave_one_out() -> None:
@@ -36,8 +36,8 @@ def warn_of_inaccurate_leave_one_out() -> None:
     )
 
 
-def _rank_message(solution: _plumbfit.Fit, schema: Schema, where: str) -> str:
-    *slopes, intercept = solution.identified
+def _rank_message(fit: _plumbfit.Fit, schema: Schema, where: str) -> str:
+    *slopes, intercept = fit.identified
     numbers: list[str] = []
     categories: list[str] = []
     flags = iter(slopes)
@@ -47,35 +47,31 @@ def _rank_message(solution: _plumbfit.Fit, schema: Schema, where: str) -> str:
     if not schema.columns:
         numbers = [f"'x{j}'" for j, is_known in enumerate(slopes) if not is_known]
     names = [listed(numbers, 8)] if numbers else []
-    names += [] if intercept or not solution.has_intercept else ["the intercept"]
+    names += [] if intercept or not fit.has_intercept else ["the intercept"]
     names += [f"levels of {listed(categories, 3)}"] if categories else []
-    cause = (
-        f"only {solution.rows} rows"
-        if _has_too_few_rows(solution)
-        else "linearly dependent columns"
-    )
+    cause = f"only {fit.rows} rows" if _has_too_few_rows(fit) else "linearly dependent columns"
     return (
-        f"X has {cause}{where} (rank {solution.rank} of {solution.features}), so the data does "
+        f"X has {cause}{where} (rank {fit.rank} of {fit.features}), so the data does "
         f"not determine the coefficients of {', '.join(names)}."
     )
 
 
-def _accuracy_message(solution: _plumbfit.Fit, where: str) -> str:
-    digits = int(np.clip(-np.log10(np.nan_to_num(solution.error, nan=1) + 1e-15), 0, 15))
+def _accuracy_message(fit: _plumbfit.Fit, where: str) -> str:
+    digits = int(np.clip(-np.log10(np.nan_to_num(fit.error, nan=1) + 1e-15), 0, 15))
     consequence = f"the coefficients may have only {digits} correct digits"
-    if solution.error <= solution.promised_error:
+    if fit.error <= fit.promised_error:
         consequence = "the coefficients are right, but standard errors may have few correct digits"
-    if solution.error <= solution.promised_error and solution.hides_residuals:
+    if fit.error <= fit.promised_error and fit.hides_residuals:
         return (
             f"the fit{where} is so nearly perfect that its moments cannot show the residuals, and "
             f"{consequence}. Use fit, or chunks with more rows than columns"
         )
-    if solution.continues_fit:
+    if fit.continues_fit:
         return (
-            f"these rows build on the float64 sums of an earlier fit, and {consequence}{where}. Use "
-            "partial_fit from the first chunk on, or fit all the rows at once"
+            f"these rows build on the float64 sums of an earlier fit, and {consequence}{where}. "
+            "Use partial_fit from the first chunk on, or fit all the rows at once"
         )
     advice = "Remove nearly dependent columns, or add a ridge penalty"
-    if solution.solver == "dual":
+    if fit.solver == "dual":
         advice = "With this many columns, bring them to similar units first"
     return f"X is so ill-conditioned{where} that {consequence}. {advice}"

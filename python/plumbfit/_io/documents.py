@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _plumbfit
-from .._estimators.base import LinearModel
-from .._estimators.basis import GaussianBasis
+from .._estimators.base import LinearModel, core_fit, fit_info, restore_fit, schema_of
+from .._estimators.basis import GaussianBasis, restore_schema
 from .._estimators.descent import GradientDescentRegressor
 from .._estimators.linear import LinearRegression
 from .._estimators.ridge import Ridge, RidgeCV
@@ -119,12 +119,12 @@ def write_model(model: Any) -> dict[str, Any]:
         "class": name,
         "parameters": {key: write_value(value) for key, value in parameters.items()},
         "attributes": {key: write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
-        "schema": _write_schema(model._schema),
+        "schema": _write_schema(schema_of(model)),
     }
     if isinstance(model, LinearModel):
-        solution = model._solution or model._predictor()
+        solution = core_fit(model)
         moments = solution.moments
-        document["fit"] = _write_fit(model._details)
+        document["fit"] = _write_info(fit_info(model))
         document["solution"] = _write_state(solution.state(), SOLUTION_KEYS)
         document["moments"] = _write_state(moments.state(), MOMENTS_KEYS) if moments else None
     return document
@@ -147,7 +147,7 @@ def read_model(document: dict[str, Any], version: int) -> Any:
     else:
         sound = model.centers_.ndim == 2 and model.widths_.shape == (len(model.centers_),)
         require(sound and len(model.widths_) == schema.width, "the sizes disagree")
-        model._fitted_schema = schema
+        restore_schema(model, schema)
     return model
 
 
@@ -156,16 +156,16 @@ def _read_linear(
 ) -> None:
     state = document["moments"]
     moments = None if state is None else _plumbfit.Moments(_read_state(state, MOMENTS_KEYS))
-    context = _read_fit(
+    info = _read_info(
         {**_VERSION_1_FIT, **document["fit"]} if version == 1 else document["fit"], schema
     )
     if version == 1:
         state = _read_state(document["solution"], VERSION_1_SOLUTION_KEYS)
-        solution = _plumbfit.Fit.from_version_1(state, moments, context.n_clusters)
-        context = replace(context, weighted=shows_weights(solution))
+        solution = _plumbfit.Fit.from_version_1(state, moments, info.n_clusters)
+        info = replace(info, weighted=shows_weights(solution))
     else:
         solution = _plumbfit.Fit(_read_state(document["solution"], SOLUTION_KEYS), moments)
-    targets = len(context.target_names)
+    targets = len(info.target_names)
     terms = len(schema.terms) if schema.columns else schema.width
     require(
         (solution.targets, solution.features) == (targets, terms)
@@ -174,7 +174,7 @@ def _read_linear(
         and (schema.fill is None or len(schema.fill) == terms),
         "the sizes disagree",
     )
-    model._solution, model._context = solution, context
+    restore_fit(model, solution, info)
 
 
 def _write_schema(schema: Schema) -> dict[str, Any]:
@@ -225,19 +225,19 @@ def _read_column(document: dict[str, Any]) -> Column:
     )
 
 
-def _write_fit(context: FitInfo) -> dict[str, Any]:
+def _write_info(info: FitInfo) -> dict[str, Any]:
     return {
-        "target_names": list(context.target_names),
-        "missing": context.missing,
-        "n_dropped": context.n_dropped,
-        "cov_type": context.cov_type,
-        "n_clusters": context.n_clusters,
-        "cluster_columns": context.cluster_columns,
-        "weighted": context.weighted,
+        "target_names": list(info.target_names),
+        "missing": info.missing,
+        "n_dropped": info.n_dropped,
+        "cov_type": info.cov_type,
+        "n_clusters": info.n_clusters,
+        "cluster_columns": info.cluster_columns,
+        "weighted": info.weighted,
     }
 
 
-def _read_fit(document: dict[str, Any], schema: Schema) -> FitInfo:
+def _read_info(document: dict[str, Any], schema: Schema) -> FitInfo:
     require(
         document["missing"] in _MISSING_POLICIES
         and is_count(document["n_dropped"])

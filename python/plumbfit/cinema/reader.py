@@ -95,8 +95,9 @@ def _decimal_mark(cells: list[Cell], separator: str) -> str:
         first, second = (f"{text!r} on line {line}" for line, _, text in proof.values())
         raise ValueError(f"decimal points and decimal commas are mixed: {first}, but {second}")
     if ambiguous and not proof:
+        line, column, text = ambiguous
         raise ValueError(
-            f"line {ambiguous[0]}, column {ambiguous[1]}: {ambiguous[2]!r} could hold a decimal mark or a "
+            f"line {line}, column {column}: {text!r} could hold a decimal mark or a "
             "thousands separator. Save the file without thousands separators, with commas "
             "between cells and points for decimals"
         )
