@@ -41,6 +41,19 @@ class Moments:
 
     Build one with `from_data`, merge them with `+` or `sum`, and fit one with an estimator's
     `fit_moments`. Its size depends on the columns alone, and it is immutable and picklable.
+
+    Attributes
+    ----------
+    n_rows, n_dropped : int
+    total_weight : float
+    terms : list of str
+    means : array of shape (p + targets,)
+
+    Examples
+    --------
+    >>> from plumbfit import Moments
+    >>> Moments.from_data([[0], [1]], [1, 3]) + Moments.from_data([[2], [3]], [4, 8])
+    Moments(rows=4, features=1, targets=1)
     """
 
     _core: _plumbfit.Moments
@@ -59,7 +72,28 @@ class Moments:
     def from_data(
         cls, X: Any, y: Any, sample_weight: Any = None, *, missing: str = "raise"
     ) -> "Moments":
-        """Summarise X of shape (n, p) and y of shape (n,) or (n, targets). n may be 0."""
+        """Summarise some rows, of which there may be none.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+        missing : {"raise", "drop"}
+            Refuse missing values, or leave their rows out.
+
+        Returns
+        -------
+        Moments
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.means
+        array([1.5, 4. ])
+        """
         check_streamable(missing)
         return moments_of(
             prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments")
@@ -101,6 +135,7 @@ class Moments:
 
     @property
     def total_weight(self) -> float:
+        """The sum of the weights, which is `n_rows` if there were none."""
         return self._core.weight
 
     @property
@@ -125,11 +160,48 @@ class Moments:
         return self._core.loss(0, points.ravel()).reshape(*points.shape[:-1], features + 2)
 
     def mse(self, coef: Any, intercept: Any = 0.0) -> Any:
-        """The mean squared error at `coef` of shape (..., p) and `intercept` of shape (...)."""
+        """The mean squared error of one target at the given coefficients.
+
+        Parameters
+        ----------
+        coef : array of shape (..., p)
+        intercept : float, or array of shape (...)
+            The leading dimensions of the two are broadcast.
+
+        Returns
+        -------
+        float, or array of shape (...)
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.mse([[2.2], [0]], [0.7, 4])
+        array([0.45, 6.5 ])
+        """
         return self._loss(coef, intercept)[..., 0][()]
 
     def gradient(self, coef: Any, intercept: Any = 0.0) -> Array:
-        """The gradient of `mse`, of shape (..., p + 1), with the intercept's part last."""
+        """The gradient of `mse`.
+
+        Parameters
+        ----------
+        coef : array of shape (..., p)
+        intercept : float, or array of shape (...)
+            The leading dimensions of the two are broadcast.
+
+        Returns
+        -------
+        array of shape (..., p + 1)
+            The intercept's part is last.
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.gradient([0], 0)
+        array([-17.5,  -8. ])
+        """
         return self._loss(coef, intercept)[..., 1:]
 
     def __repr__(self) -> str:

@@ -11,13 +11,40 @@ __all__ = ["Heights", "make_cinema", "make_heights"]
 
 
 class Heights(NamedTuple):
+    """The result of `make_heights`.
+
+    Attributes
+    ----------
+    age, height, weight : arrays of shape (16,)
+        In years, centimetres and kilograms.
+
+    Examples
+    --------
+    >>> from plumbfit import datasets
+    >>> datasets.make_heights().age[:3].round(1)
+    array([11.3, 15.8,  5. ])
+    """
+
     age: Array
     height: Array
     weight: Array
 
 
 def make_heights() -> Heights:
-    """Generated ages (years), heights (cm) and weights (kg) of 16 children."""
+    """Generated ages (years), heights (cm) and weights (kg) of 16 children.
+
+    Returns
+    -------
+    Heights
+        Three arrays of shape (16,).
+
+    Examples
+    --------
+    >>> from plumbfit import datasets
+    >>> age, height, weight = datasets.make_heights()
+    >>> height.shape
+    (16,)
+    """
     random = np.random.RandomState(1)
     age = 5 + 15 * random.rand(16)
     height = 170 - 108 * np.exp(-0.2 * age) + 4 * random.randn(16)
@@ -29,6 +56,20 @@ def make_cinema(seed: int = 0) -> Array:
     """100 generated films, as `cinema.load` would return them.
 
     One is an outlier by `cinema.remove_outliers`' rule, one lacks `SNS1`, and one lacks `actor`.
+
+    Parameters
+    ----------
+    seed : int
+
+    Returns
+    -------
+    structured array of shape (100,)
+
+    Examples
+    --------
+    >>> from plumbfit import datasets
+    >>> datasets.make_cinema().dtype.names
+    ('cinema_id', 'SNS1', 'SNS2', 'actor', 'original', 'sales')
     """
     random, rows = np.random.RandomState(seed), 100
     table = np.zeros(rows, TABLE_DTYPE)

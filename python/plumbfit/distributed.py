@@ -65,6 +65,25 @@ def fit(estimator: "Model", X: Any, y: Any, sample_weight: Any = None) -> "Model
 
     It runs on the current Dask scheduler. Blocks merge in a fixed tree, so the result does not
     depend on which worker does what.
+
+    Parameters
+    ----------
+    estimator : LinearRegression or Ridge
+    X : Dask array or frame of shape (n, p)
+    y : array, series or frame of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    estimator
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from plumbfit import LinearRegression, distributed
+    >>> X = da.arange(100, chunks=25)[:, None]
+    >>> distributed.fit(LinearRegression(), X, 2 * X[:, 0] + 1).coef_
+    array([2.])
     """
     # Imported here, so that workers, which import this module, need not load scikit-learn.
     from ._estimators.streaming import StreamingModel, check_one_pass

@@ -8,11 +8,32 @@ import numpy as np
 
 
 class SingularMatrixError(np.linalg.LinAlgError):
-    """The matrix is singular to working precision, however its rows and columns are scaled."""
+    """The matrix is singular to working precision, however its rows and columns are scaled.
+
+    Examples
+    --------
+    >>> import plumbfit
+    >>> try:
+    ...     plumbfit.inv([[1, 2], [2, 4]])
+    ... except plumbfit.SingularMatrixError:
+    ...     print("singular")
+    singular
+    """
 
 
 class MemoryLimitError(MemoryError, ValueError):
-    """The problem's working matrix would pass the memory limit."""
+    """The problem's working matrix would pass the memory limit.
+
+    Examples
+    --------
+    >>> import plumbfit, scipy.sparse
+    >>> X = scipy.sparse.eye(2_000_000, format="csr")
+    >>> try:
+    ...     plumbfit.Moments.from_data(X, X.diagonal())
+    ... except plumbfit.MemoryLimitError:
+    ...     print("too many columns")
+    too many columns
+    """
 
 
 class NotFiniteError(ValueError):
@@ -24,11 +45,36 @@ class NotFiniteError(ValueError):
 
 
 class RankWarning(UserWarning):
-    """Some columns are linearly dependent, so the data does not determine their coefficients."""
+    """Some columns are linearly dependent, so the data does not determine their coefficients.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from plumbfit import LinearRegression
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     model = LinearRegression().fit([[0, 0], [1, 2], [2, 4]], [1, 3, 4])
+    >>> caught[0].category.__name__
+    'RankWarning'
+    """
 
 
 class AccuracyWarning(UserWarning):
-    """The data is so ill-conditioned that the promised digits may not all be right."""
+    """The data is so ill-conditioned that the promised digits may not all be right.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import numpy as np
+    >>> from plumbfit import LinearRegression
+    >>> x = np.linspace(0, 1, 100)
+    >>> powers = x[:, None] ** np.arange(1, 19)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     model = LinearRegression().fit(powers, np.cos(40 * x))
+    >>> caught[0].category.__name__
+    'AccuracyWarning'
+    """
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

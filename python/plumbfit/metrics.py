@@ -1,8 +1,4 @@
-"""Regression metrics that agree with scikit-learn's.
-
-Each takes `y_true` and `y_pred` of shape (n,) or (n, targets). `multioutput` is
-"uniform_average", "raw_values" for an array with a value for each target, or a weight for each.
-"""
+"""Regression metrics that agree with scikit-learn's."""
 
 import math
 from typing import Any
@@ -45,29 +41,100 @@ def _score(metric: str, y_true: Any, y_pred: Any, sample_weight: Any, multioutpu
 def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """The weighted mean of |y_true − y_pred|."""
+    """The weighted mean of |y_true − y_pred|.
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+    multioutput : {"uniform_average", "raw_values"} or array
+        How to combine the targets. An array of shape (targets,) holds a weight for each.
+
+    Returns
+    -------
+    float, or array of shape (targets,) for "raw_values"
+
+    Examples
+    --------
+    >>> from plumbfit.metrics import mean_absolute_error
+    >>> round(mean_absolute_error([1, 3, 4, 8], [1, 3, 5, 5]), 4)
+    1.0
+    """
     return _score("mae", y_true, y_pred, sample_weight, multioutput)
 
 
 def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """The weighted mean of (y_true − y_pred)²."""
+    """The weighted mean of (y_true − y_pred)².
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+    multioutput : {"uniform_average", "raw_values"} or array
+        How to combine the targets. An array of shape (targets,) holds a weight for each.
+
+    Returns
+    -------
+    float, or array of shape (targets,) for "raw_values"
+
+    Examples
+    --------
+    >>> from plumbfit.metrics import mean_squared_error
+    >>> round(mean_squared_error([1, 3, 4, 8], [1, 3, 5, 5]), 4)
+    2.5
+    """
     return _score("mse", y_true, y_pred, sample_weight, multioutput)
 
 
 def root_mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """The root of each target's mean squared error."""
+    """The root of each target's mean squared error.
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+    multioutput : {"uniform_average", "raw_values"} or array
+        How to combine the targets. An array of shape (targets,) holds a weight for each.
+
+    Returns
+    -------
+    float, or array of shape (targets,) for "raw_values"
+
+    Examples
+    --------
+    >>> from plumbfit.metrics import root_mean_squared_error
+    >>> round(root_mean_squared_error([1, 3, 4, 8], [1, 3, 5, 5]), 4)
+    1.5811
+    """
     return _score("rmse", y_true, y_pred, sample_weight, multioutput)
 
 
 def r2_score(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """The share of the variance explained. `multioutput` may also be "variance_weighted".
+    """The share of the variance explained.
 
     A constant target scores 1 if it is predicted exactly, and 0 otherwise.
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+    multioutput : {"uniform_average", "raw_values", "variance_weighted"} or array
+        How to combine the targets. An array of shape (targets,) holds a weight for each.
+
+    Returns
+    -------
+    float, or array of shape (targets,) for "raw_values"
+
+    Examples
+    --------
+    >>> from plumbfit.metrics import r2_score
+    >>> round(r2_score([1, 3, 4, 8], [1, 3, 5, 5]), 4)
+    0.6154
     """
     return _score("r2", y_true, y_pred, sample_weight, multioutput)

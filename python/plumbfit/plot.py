@@ -106,7 +106,26 @@ def _predict(model: Any, *columns: Array, names: list[str] | None = None) -> Arr
 
 
 def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """The data, and the line or curve that a model of one feature fits to it."""
+    """The data, and the line or curve that a model of one feature fits to it.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    x, y : arrays or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.fit(model, X, y)
+    """
     check_aligned(x=x, y=y)
     (xs, x_name), (ys, y_name), ax = _column(x, "x", "x"), _column(y, "y", "y"), _axes(ax)
     xs, ys = _scatter(ax, xs, ys)
@@ -122,7 +141,26 @@ def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 
 def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """Data with two features in 3-D, and the surface that the model fits to it."""
+    """Data with two features in 3-D, and the surface that the model fits to it.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array or frame of shape (n, 2)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes3D, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes3D
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 4, 8]
+    >>> ax = plot.plane(LinearRegression().fit(X, y), X, y)
+    """
     check_aligned(X=X, y=y)
     matrix, (ys, y_name) = as_real(X, "X"), _column(y, "y", "y")
     if matrix.ndim != 2 or matrix.shape[1] != 2:
@@ -160,7 +198,23 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
 
 
 def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
-    """The MSE of a line, in 3-D over its slope and intercept."""
+    """The MSE of a line, in 3-D over its slope and intercept.
+
+    Parameters
+    ----------
+    x, y : arrays or series of shape (n,)
+    ax : matplotlib Axes3D, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes3D
+
+    Examples
+    --------
+    >>> from plumbfit import plot
+    >>> ax = plot.mse_surface([0, 1, 2, 3], [1, 3, 4, 8])
+    """
     slopes, intercepts, errors, _ = _mse_grid(x, y, None, 50)
     ax = _axes(ax, True)
     ax.plot_surface(slopes, intercepts, errors, cmap="viridis", alpha=0.9)
@@ -169,7 +223,27 @@ def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
 
 
 def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Axes:
-    """Contours of a line's MSE, with the `path_` of a descent if it or its model is given."""
+    """Contours of a line's MSE over its slope and intercept.
+
+    Parameters
+    ----------
+    x, y : arrays or series of shape (n,)
+    path : GradientDescentRegressor, or array of shape (steps, 2), optional
+        A descent to draw: a model fitted with `record_path=True`, or its `path_`.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import GradientDescentRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> descent = GradientDescentRegressor(0.1, record_path=True).fit(X, y)
+    >>> ax = plot.mse_contours(X, y, path=descent)
+    """
     if hasattr(path, "path_"):
         if path.path_ is None:
             raise ValueError("the model has no path; fit it with record_path=True")
@@ -198,9 +272,26 @@ def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Ax
 
 
 def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axes:
-    """The functions of a fitted `GaussianBasis` for one of its features.
+    """The functions of a basis for one of its features.
 
-    `basis` may also be a pipeline that starts with one.
+    Parameters
+    ----------
+    basis : fitted GaussianBasis, or a pipeline that starts with one
+    feature : int
+        The feature's position.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import GaussianBasis, plot
+    >>> ax = plot.basis_functions(GaussianBasis(n_basis=3).fit([[0], [10]]))
+    >>> len(ax.lines)
+    3
     """
     basis = basis[0] if hasattr(basis, "steps") else basis
     schema = schema_of(basis)
@@ -217,7 +308,25 @@ def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axe
 
 
 def basis_errors(selection: Any, ax: Axes | None = None) -> Axes:
-    """Training and validation error against basis size, from the result of `select_basis`."""
+    """Training and validation error against basis size.
+
+    Parameters
+    ----------
+    selection : BasisSelection
+        The result of `select_basis`.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import datasets, plot, select_basis
+    >>> age, height, _ = datasets.make_heights()
+    >>> ax = plot.basis_errors(select_basis(age, height))
+    """
     order, ax = np.argsort(selection.n_basis), _axes(ax)
     train, validation = (
         np.sqrt(mse[order]) for mse in (selection.train_mse, selection.validation_mse)
@@ -245,7 +354,27 @@ def _predicted_and_actual(model: Any, X: Any, y: Any) -> tuple[Array, Array, str
 
 
 def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """Residuals against predictions."""
+    """Residuals against predictions.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.residuals(model, X, y)
+    """
     (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
     drawn = _scatter(ax, predicted, actual - predicted)[0]
     ax.axhline(0, color="C1")
@@ -256,7 +385,27 @@ def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 
 def predicted_vs_actual(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """Predictions against the actual values, with the line on which they would be equal."""
+    """Predictions against the actual values, with the line on which they would be equal.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.predicted_vs_actual(model, X, y)
+    """
     (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
     drawn = _scatter(ax, actual, predicted)
     ends = [np.min(drawn), np.max(drawn)]

@@ -39,6 +39,7 @@ class SchemaMixin:
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the columns, of shape (p,), if the fit was to a frame with string names."""
         if not self._schema.text_names:
             raise AttributeError("feature_names_in_ is set only by a frame with string names")
         return np.array(self._schema.names, dtype=object)
@@ -159,7 +160,25 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         )
 
     def coefficient(self, name: str) -> Any:
-        """The coefficient of a term, as a float or one for each target."""
+        """The coefficient of one term.
+
+        Parameters
+        ----------
+        name : str
+            One of `terms_`, or "intercept".
+
+        Returns
+        -------
+        float, or array of shape (targets,)
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> print(round(model.coefficient("x0"), 6))
+        2.2
+        """
         terms = self.terms_
         for column in self._schema.columns:
             if column.name == str(name) and column.kind != "category":
@@ -192,10 +211,25 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return results
 
     def predict(self, X: Any) -> Array:
-        """Predict for X of shape (n, p). The result has shape (n,) or (n, targets).
+        """Predict the targets of new rows.
 
-        A frame's columns are matched by name, and others are ignored. A row with a missing value
-        or an unseen category predicts NaN under `missing="drop"`.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and others are ignored.
+
+        Returns
+        -------
+        array of shape (n,) or (n, targets)
+            Under `missing="drop"`, a row with a missing value or an unseen category predicts NaN.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> model.predict([[4], [5]])
+        array([ 9.5, 11.7])
         """
         fit, info = self._core_fit, self._stored_info
         if fit is not None and (info is None or info.schema.is_numeric):
@@ -209,7 +243,27 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return predictions if settled else self._apply_missing_policy(features, predictions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, leaving out the rows that a fit would drop."""
+        """R² of the predictions, leaving out the rows that a fit would drop.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+            The mean over the targets.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> round(model.score(X, y), 3)
+        0.931
+        """
         model = self._current_fit()
         data = prepare_as_fitted(self, X, y, sample_weight)
         with data.explained():

@@ -33,6 +33,13 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
     ----------
     centers_ : array of shape (p, n_basis)
     widths_ : array of shape (p,)
+
+    Examples
+    --------
+    >>> from plumbfit import GaussianBasis
+    >>> GaussianBasis(n_basis=2).fit_transform([[0], [10]]).round(2)
+    array([[1.  , 0.61],
+           [0.61, 1.  ]])
     """
 
     _fitted_schema: Schema | None = None
@@ -49,7 +56,24 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
         return self._fitted_schema
 
     def fit(self, X: Any, y: Any = None) -> "GaussianBasis":
-        """Place the centres for X of shape (n, p)."""
+        """Place the centres and choose the widths.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+        y : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import GaussianBasis
+        >>> basis = GaussianBasis(n_basis=3).fit([[0], [10]])
+        >>> basis.centers_, basis.widths_
+        (array([[ 0.,  5., 10.]]), array([5.]))
+        """
         check_number("n_basis", self.n_basis, least=1, whole=True)
         features = _dense(read_features(X))
         _plumbfit.check_matrix(features.width, min(self.n_basis, 2**62))
@@ -80,7 +104,24 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Array:
-        """The basis values, of shape (n, p · n_basis), with each feature's columns together."""
+        """The value of each basis function at each row.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n, p · n_basis)
+            Each feature's columns are together.
+
+        Examples
+        --------
+        >>> from plumbfit import GaussianBasis
+        >>> basis = GaussianBasis(n_basis=3).fit([[0], [10]])
+        >>> basis.transform([[5]]).round(2)
+        array([[0.61, 1.  , 0.61]])
+        """
         if type(X) is np.ndarray and X.ndim == 2 and len(X) and self._schema.is_numeric:
             with suppress(ValueError, TypeError):  # The general path explains what is wrong.
                 return _plumbfit.gaussian_basis(X, self.centers_.ravel(), self.widths_)
@@ -94,7 +135,24 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
             raise features.value_error(None, False) or error from None
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Names such as `age_gauss0`, `age_gauss1`, and so on."""
+        """The names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : list of p str, optional
+            The names of the features. By default, those seen in `fit`.
+
+        Returns
+        -------
+        array of str of shape (p · n_basis,)
+
+        Examples
+        --------
+        >>> from plumbfit import GaussianBasis
+        >>> basis = GaussianBasis(n_basis=3).fit([[0], [10]])
+        >>> basis.get_feature_names_out(["age"]).tolist()
+        ['age_gauss0', 'age_gauss1', 'age_gauss2']
+        """
         names = self._schema.names or self._schema.terms
         if input_features is not None:
             if len(input_features) != len(names):

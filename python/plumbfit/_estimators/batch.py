@@ -20,15 +20,28 @@ _STATUSES = np.array([*_plumbfit.STATUS_NAMES, "infinite"], dtype=object)
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """A row of results for each group or window.
+    """A row of results for each of m groups or windows.
 
-    `coef` and `stderr` have a column for each of `terms`. `n_rows` counts the rows used, which
-    leaves out those with a missing value or a weight of 0. `status` is one of:
+    Attributes
+    ----------
+    coef, stderr : arrays of shape (m, p)
+        A column for each of `terms`.
+    intercept, intercept_stderr, r2 : arrays of shape (m,)
+    n_rows : array of shape (m,)
+        The rows used, which leaves out those with a missing value or a weight of 0.
+    status : array of str of shape (m,)
+        "ok"; "inaccurate" if the condition number is past 1e9, so that fewer than 12 digits may be
+        right; or, with estimates of NaN, "too_few_rows", "dependent" (columns), "infinite" (a
+        value) or "out_of_range" (a coefficient).
+    terms : list of str
+    groups : array of shape (m,), or None for windows
 
-    - "ok"
-    - "inaccurate": the condition number is past 1e9, and fewer than 12 digits may be right
-    - "too_few_rows", "dependent" (columns), "infinite" (a value) or "out_of_range" (a
-      coefficient), for all of which the estimates are NaN
+    Examples
+    --------
+    >>> from plumbfit import fit_groups
+    >>> fits = fit_groups([0, 1, 2, 0, 1, 2], [1, 2, 3, 0, 3, 6], groups=list("aaabbb"))
+    >>> fits.status.tolist(), fits.n_rows.tolist()
+    (['ok', 'ok'], [3, 3])
     """
 
     coef: Array
@@ -43,7 +56,23 @@ class Fits:
     index: Any = None  # For windows, that of X if it was a pandas object.
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The results as a "pandas", "polars" or "pyarrow" frame."""
+        """The results as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each group or window
+
+        Examples
+        --------
+        >>> from plumbfit import fit_groups
+        >>> fits = fit_groups([0, 1, 2, 0, 1, 2], [1, 2, 3, 0, 3, 6], groups=list("aaabbb"))
+        >>> fits.to_frame().columns.tolist()
+        ['group', 'status', 'n_rows', 'r2', 'intercept', 'x0', 'intercept_stderr', 'x0_stderr']
+        """
         columns: list[tuple[str, Any]] = [] if self.groups is None else [("group", self.groups)]
         columns += [(name, getattr(self, name)) for name in ("status", "n_rows", "r2", "intercept")]
         columns += [
@@ -84,7 +113,30 @@ def _fits(records: Array, data: Dataset, infinite: Any, groups: Array | None = N
 def fit_groups(
     X: Any, y: Any, groups: Any, sample_weight: Any = None, *, fit_intercept: bool = True
 ) -> Fits:
-    """Fit each group of rows on its own. The results follow the sorted labels, `Fits.groups`."""
+    """Fit each group of rows on its own. Rows with a missing value are left out.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n, p) or (n,)
+    y : array or series of shape (n,)
+    groups : array or series of shape (n,), or frame of shape (n, keys)
+        The label of each row. Several keys give labels that are tuples.
+    sample_weight : array of shape (n,), optional
+        Precision weights. A row of weight 0 is absent.
+    fit_intercept : bool
+
+    Returns
+    -------
+    Fits
+        A row for each of the sorted labels, `Fits.groups`.
+
+    Examples
+    --------
+    >>> from plumbfit import fit_groups
+    >>> fits = fit_groups([0, 1, 2, 0, 1, 2], [1, 2, 3, 0, 3, 6], groups=list("aaabbb"))
+    >>> fits.groups.tolist(), fits.coef[:, 0]
+    (['a', 'b'], array([1., 3.]))
+    """
     check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
     data = _prepare(X, y, sample_weight, fit_intercept)
     present = data.present
@@ -106,10 +158,31 @@ def fit_rolling(
     min_rows: int | None = None,
     fit_intercept: bool = True,
 ) -> Fits:
-    """Fit, for each row, the last `window` rows up to and including it; all of them if None.
+    """Fit, for each row, the window of rows that ends with it.
 
-    By default the rows before the first full window get NaN, and a window with gaps is fitted to
-    what is left. With `min_rows`, a window is fitted whenever it has that many usable rows.
+    Parameters
+    ----------
+    X : array or frame of shape (n, p) or (n,)
+    y : array or series of shape (n,)
+    window : int or None
+        The number of rows in a window. None takes all the rows so far.
+    sample_weight : array of shape (n,), optional
+        Precision weights. A row of weight 0 is absent.
+    min_rows : int, optional
+        Fit a window whenever it has this many usable rows. By default the rows before the first
+        full window get NaN, and a window with gaps is fitted to what is left.
+    fit_intercept : bool
+
+    Returns
+    -------
+    Fits
+        A row for each row of X.
+
+    Examples
+    --------
+    >>> from plumbfit import fit_rolling
+    >>> fit_rolling([0, 1, 2, 3], [1, 3, 4, 8], window=3).coef[:, 0]
+    array([nan, nan, 1.5, 2.5])
     """
     if isinstance(window, np.timedelta64 | datetime.timedelta):
         raise ValueError(f"window is a number of rows, so it cannot be the duration {window!r}")

@@ -37,6 +37,14 @@ class GradientDescentRegressor(LinearModel):
         The last gradient taken: the coefficients' and then the intercept's.
     path_ : array of shape (n_iter_ + 1, p + 1), or None without `record_path`
         The start and the point after each step, in the same order.
+
+    Examples
+    --------
+    >>> from plumbfit import GradientDescentRegressor
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = GradientDescentRegressor().fit(X, y)
+    >>> model.coef_.round(4), model.converged_
+    (array([2.2]), True)
     """
 
     def __init__(
@@ -68,7 +76,30 @@ class GradientDescentRegressor(LinearModel):
         coef_init: Any = None,
         intercept_init: Any = None,
     ) -> "GradientDescentRegressor":
-        """Descend from `coef_init` and `intercept_init`, which are 0 by default."""
+        """Descend to the least mean squared error.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array or series of shape (n,)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+        coef_init : array of shape (p,), optional
+        intercept_init : float, optional
+            With `coef_init`, the starting point. Both are 0 by default.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import GradientDescentRegressor
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = GradientDescentRegressor(learning_rate=0.1, record_path=True)
+        >>> model.fit(X, y, coef_init=[5], intercept_init=-1).path_[0]
+        array([ 5., -1.])
+        """
         rate = None if self.learning_rate == "auto" else self.learning_rate
         if rate is not None:
             check_number('learning_rate, unless "auto",', rate, above=True)

@@ -45,6 +45,16 @@ class LinearRegression(StreamingModel):
     rank_ : int
     condition_number_ : float
         Both are of X, scaled to unit norm and centred if there is an intercept.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> model.coef_, model.stderr_.round(3)
+    (array([2.2]), array([0.424]))
+    >>> model.predict([[4]])
+    array([9.5])
     """
 
     def __init__(
@@ -62,10 +72,32 @@ class LinearRegression(StreamingModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None
     ) -> "LinearRegression":
-        """Fit X of shape (n, p) to y of shape (n,) or (n, targets).
+        """Fit by least squares, replacing any earlier fit.
 
-        X may be an array, a sparse matrix or a frame. `sample_weight` holds precision weights, and
-        a row of weight 0 is absent. `clusters` labels the rows for `cov_type="cluster"`.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            Text and categorical columns of a frame become one term for each level but the first.
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+        clusters : array, series or frame of shape (n,) or (n, ways), optional
+            The label of each row's cluster, for `cov_type="cluster"`. Several columns give multiway
+            clustering.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> LinearRegression().fit(X, y, sample_weight=[1, 1, 0, 0]).coef_
+        array([2.])
+        >>> model = LinearRegression(cov_type="cluster").fit(X, y, clusters=["a", "a", "b", "c"])
+        >>> model.summary().n_clusters
+        3
         """
         # Plain arrays with the default options go straight to the core.
         ordinary = self.cov_type == "classical" and self.missing == "raise"
@@ -131,20 +163,24 @@ class LinearRegression(StreamingModel):
 
     @property
     def stderr_(self) -> Array:
+        """The standard errors of `coef_`, in its shape."""
         errors = self._trained_fit.standard_errors()[:, :-1]
         return errors[0] if self._has_1d_coef else errors
 
     @property
     def intercept_stderr_(self) -> Any:
+        """The standard error of `intercept_`, in its shape."""
         errors = self._trained_fit.standard_errors()[:, -1]
         return float(errors[0]) if self._has_1d_coef else errors
 
     @property
     def rank_(self) -> int:
+        """The number of linearly independent terms, not counting the intercept."""
         return self._trained_fit.rank
 
     @property
     def condition_number_(self) -> float:
+        """The condition number of X, scaled to unit norm and centred if there is an intercept."""
         return self._trained_fit.condition()
 
     def _unaltered_fit(self) -> _plumbfit.Fit:
@@ -153,19 +189,58 @@ class LinearRegression(StreamingModel):
         return self._trained_fit
 
     def summary(self, level: float = 0.95) -> Summary | Summaries:
-        """The coefficient table and the statistics of the fit; one for each target if y is 2-D."""
+        """The coefficient table and the statistics of the fit.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        Summary, or a tuple of them for several targets
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> summary = model.summary()
+        >>> summary.terms, summary.p.round(3)
+        (['intercept', 'x0'], array([0.471, 0.035]))
+        """
         parts = summarize(self._unaltered_fit(), self._info, level)
         return parts[0] if len(parts) == 1 else Summaries(parts)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
     ) -> Array:
-        """Lower and upper limits for each row, of shape (n, 2) or (n, targets, 2).
+        """Lower and upper limits for each row.
 
-        `kind` is "prediction" for a new observation, whose precision weight is `sample_weight`
-        (required if the fit had weights, and otherwise 1), or "confidence" for the mean. If columns
-        were dependent in the fit, a row that breaks the dependency gets NaN: the data says nothing
-        about it.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        level : float
+            The confidence level, between 0 and 1.
+        kind : {"prediction", "confidence"}
+            Limits for a new observation, or for the mean.
+        sample_weight : array of shape (n,), optional
+            The precision weights of the new observations. They are required if the fit had weights,
+            and are otherwise 1.
+
+        Returns
+        -------
+        array of shape (n, 2) or (n, targets, 2)
+            If columns were dependent in the fit, a row that breaks the dependency gets NaN: the
+            data says nothing about it.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> model.predict_interval([[1.5]], kind="confidence").round(2)
+        array([[1.96, 6.04]])
         """
         check_choice("kind", kind, ("prediction", "confidence"))
         solution = fit_with_covariance(self)

@@ -34,8 +34,26 @@ def _penalties(values: Any, name: str, *, above: bool) -> list[float]:
 class Ridge(StreamingModel):
     """Minimises `Σ w·(y − Xβ − intercept)² + alpha·‖β‖²`, as scikit-learn's Ridge does.
 
-    `alpha` is a number, or one for each target. The other parameters, the inputs and the
-    attributes `coef_`, `intercept_` and `terms_` are those of `LinearRegression`.
+    Parameters
+    ----------
+    alpha : float, or array of shape (targets,)
+        The strength of the penalty, 0 or above.
+    fit_intercept, positive, missing
+        As in `LinearRegression`.
+
+    Attributes
+    ----------
+    coef_ : array of shape (p,) or (targets, p)
+    intercept_ : float, or array of shape (targets,)
+    terms_ : list of str
+        The name of each coefficient. Under a penalty, every level of a category has one.
+
+    Examples
+    --------
+    >>> from plumbfit import Ridge
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> Ridge(alpha=5.0).fit(X, y).coef_
+    array([1.1])
     """
 
     def __init__(
@@ -55,7 +73,26 @@ class Ridge(StreamingModel):
         return bool(self.alpha if isinstance(self.alpha, float) else np.count_nonzero(self.alpha))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ridge":
-        """Fit X of shape (n, p) to y of shape (n,) or (n, targets)."""
+        """Fit with the penalty, replacing any earlier fit.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import Ridge
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> Ridge(alpha=5.0).fit(X, y).predict([[4]])
+        array([6.75])
+        """
         data = self._prepare(X, y, sample_weight)
         self._store(solve(data, self._objective()), self._info_of(data), flat=True)
         return self
@@ -82,12 +119,24 @@ class RidgeCV(LinearModel):
         over the folds is maximised. Both are as in scikit-learn.
     store_cv_results : bool
         Keep each row's squared leave-one-out error for each alpha, as `cv_results_`.
+    fit_intercept, missing
+        As in `LinearRegression`.
 
     Attributes
     ----------
     alpha_ : float
     best_score_ : float
         The negative mean squared error, or the mean R².
+    cv_results_ : array of shape (n, alphas) or (n, targets, alphas)
+    coef_, intercept_, terms_
+        As in `Ridge`.
+
+    Examples
+    --------
+    >>> from plumbfit import RidgeCV
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> RidgeCV(alphas=[0.1, 100.0]).fit(X, y).alpha_
+    0.1
     """
 
     _is_penalised = True
@@ -107,7 +156,28 @@ class RidgeCV(LinearModel):
         self.missing = missing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "RidgeCV":
-        """Choose alpha, then fit all the rows with it. `groups` goes to the splitter."""
+        """Choose alpha, then fit all the rows with it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+        groups : array of shape (n,), optional
+            Passed to the splitter.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import RidgeCV
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> RidgeCV(store_cv_results=True).fit(X, y).cv_results_.shape
+        (4, 3)
+        """
         one_out = self.cv is None or is_leave_one_out(self.cv)
         alphas = _penalties(self.alphas, "alphas", above=one_out)
         if self.store_cv_results and not one_out:

@@ -64,7 +64,23 @@ class StreamingModel(LinearModel):
         self._store(fit, info, contents.has_1d_target, more_rows)
 
     def fit_moments(self: Model, moments: Moments) -> Model:
-        """Fit the rows that `moments` summarises, replacing any earlier fit."""
+        """Fit the rows that `moments` summarises, replacing any earlier fit.
+
+        Parameters
+        ----------
+        moments : Moments
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression, Moments
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> LinearRegression().fit_moments(Moments.from_data(X, y)).coef_
+        array([2.2])
+        """
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a plumbfit.Moments, not {type(moments).__name__}")
         self._check_one_pass()
@@ -77,6 +93,24 @@ class StreamingModel(LinearModel):
 
         A chunk that raises leaves the model as it was. There is no `RankWarning` while the rows
         are still fewer than the coefficients.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> model = LinearRegression().partial_fit([[0], [1]], [1, 3])
+        >>> model.partial_fit([[2], [3]], [4, 8]).coef_
+        array([2.2])
         """
         self._check_one_pass()
         if self._core_fit is None and self._pending_moments is None:

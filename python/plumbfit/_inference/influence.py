@@ -16,9 +16,20 @@ from .._to_frame import to_frame
 class Influence:
     """An entry for each input row, NaN where the row was absent from the fit.
 
-    All but `leverage` have a column for each target if y is 2-D, and are NaN for a row of
-    leverage 1. `studentized` uses the residual SD of all rows, and `studentized_external` that of
-    the other rows.
+    Attributes
+    ----------
+    leverage : array of shape (n,)
+    studentized, studentized_external, cooks_distance : arrays of shape (n,) or (n, targets)
+        `studentized` uses the residual SD of all rows, and `studentized_external` that of the other
+        rows. All three are NaN for a row of leverage 1.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, influence
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> rows = influence(LinearRegression().fit(X, y), X, y)
+    >>> rows.cooks_distance.round(2)
+    array([0.39, 0.  , 0.41, 2.12])
     """
 
     leverage: Array
@@ -28,6 +39,24 @@ class Influence:
     index: Any = None  # That of X, if it was a pandas object.
 
     def to_frame(self, backend: str = "pandas") -> Any:
+        """The measures as a frame. A pandas frame has the index of X.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with n rows
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression, influence
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> rows = influence(LinearRegression().fit(X, y), X, y)
+        >>> rows.to_frame().columns.tolist()
+        ['leverage', 'studentized', 'studentized_external', 'cooks_distance']
+        """
         columns = []
         for name in ("leverage", "studentized", "studentized_external", "cooks_distance"):
             values = getattr(self, name)
@@ -43,7 +72,27 @@ def influence(
 ) -> Influence:
     """Leverage, studentised residuals and Cook's distance of the rows that `model` fitted.
 
-    `clusters` is needed only if the fit dropped rows for a missing cluster.
+    Parameters
+    ----------
+    model : LinearRegression
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array, series or frame of shape (n,) or (n, targets)
+    sample_weight : array of shape (n,), optional
+        With X and y, the same as in the fit.
+    clusters : array, series or frame of shape (n,) or (n, ways), optional
+        Needed only if the fit dropped rows for a missing cluster.
+
+    Returns
+    -------
+    Influence
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, influence
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> rows = influence(LinearRegression().fit(X, y), X, y)
+    >>> rows.leverage
+    array([0.7, 0.3, 0.3, 0.7])
     """
     if not isinstance(model, LinearRegression):
         raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")

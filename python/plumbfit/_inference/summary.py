@@ -33,7 +33,37 @@ def _probability(value: float) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """One target's fit. The arrays have an entry for each of `terms`, the intercept first."""
+    """One target's fit. It prints as a table.
+
+    Attributes
+    ----------
+    target : str
+    terms : list of str
+        The intercept comes first.
+    coef, stderr, t, p, lower, upper : arrays of shape (terms,)
+        The estimates, their two-sided tests against 0, and their confidence limits at `level`.
+    level : float
+    cov_type : str
+    n_clusters, cluster_columns : int
+        With several columns of clusters, `n_clusters` is of the one with the fewest.
+    n_rows, n_dropped, df_model, df_residual : int
+    weighted : bool
+        Whether the fit was given weights.
+    f, f_p : float
+        The test that every slope is 0.
+    r2, adjusted_r2, residual_sd, log_likelihood, aic, bic : float
+    notes : list of str
+        Remarks, such as why a test is missing.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> summary = model.summary()
+    >>> summary.coef, summary.df_residual
+    (array([0.7, 2.2]), 2)
+    """
 
     target: str
     terms: list[str]
@@ -67,7 +97,24 @@ class Summary:
         return [("term", self.terms), *((name, getattr(self, name)) for name in names)]
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The coefficient table as a "pandas", "polars" or "pyarrow" frame."""
+        """The coefficient table as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each term
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> model.summary().to_frame().columns.tolist()
+        ['term', 'coef', 'stderr', 't', 'p', 'lower', 'upper']
+        """
         return to_frame(self._columns(), backend)
 
     def _table(self) -> list[list[str]]:
@@ -104,9 +151,34 @@ class Summary:
 
 
 class Summaries(tuple[Summary, ...]):
-    """A `Summary` for each target, which print and convert together."""
+    """A `Summary` for each target, which print and convert together.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> model = LinearRegression().fit([[0], [1], [2]], [[1, 0], [3, 1], [4, 5]])
+    >>> [summary.target for summary in model.summary()]
+    ['y0', 'y1']
+    """
 
     def to_frame(self, backend: str = "pandas") -> Any:
+        """The coefficient tables of all the targets as one frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each target and term
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> model = LinearRegression().fit([[0], [1], [2]], [[1, 0], [3, 1], [4, 5]])
+        >>> model.summary().to_frame()["target"].tolist()
+        ['y0', 'y0', 'y1', 'y1']
+        """
         parts = [[("target", [part.target] * len(part.terms)), *part._columns()] for part in self]
         tables = [dict(columns) for columns in parts]
         stacked = [(name, np.concatenate([table[name] for table in tables])) for name in tables[0]]

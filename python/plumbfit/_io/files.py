@@ -28,6 +28,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file is replaced in one step, so a failure leaves any earlier one as it was. A read-only
     file is not replaced.
+
+    Parameters
+    ----------
+    model : fitted estimator, GaussianBasis or Pipeline
+    path : str or path
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, load, save
+    >>> save(LinearRegression().fit([[0], [1], [2]], [1, 3, 5]), "model.json")
+    >>> load("model.json").coef_
+    array([2.])
     """
     body = _compact(write_model(model))
     text = (
@@ -56,7 +68,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. Nothing in the file is run."""
+    """Read a model that `save` wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    fitted estimator, GaussianBasis or Pipeline
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, load, save
+    >>> save(LinearRegression().fit([[0], [1], [2]], [1, 3, 5]), "model.json")
+    >>> load("model.json").predict([[3]])
+    array([7.])
+    """
     name = repr(os.fspath(path))
     try:
         document = json.loads(Path(path).read_bytes())

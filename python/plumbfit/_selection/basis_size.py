@@ -23,7 +23,24 @@ from .cross_validation import validate
 
 @dataclass(frozen=True, eq=False)
 class BasisSelection:
-    """The errors for each basis size, and the best model fitted to all the rows."""
+    """The errors for each basis size, and the best model fitted to all the rows.
+
+    Attributes
+    ----------
+    n_basis, train_mse, validation_mse : arrays of shape (sizes,)
+    best_n_basis : int
+        The size with the least validation error.
+    best_model : Pipeline
+        A `GaussianBasis` and a `LinearRegression`.
+
+    Examples
+    --------
+    >>> from plumbfit import datasets, select_basis
+    >>> age, height, _ = datasets.make_heights()
+    >>> selection = select_basis(age, height, n_basis=[2, 3, 9])
+    >>> selection.best_model.predict([[10], [15]]).shape
+    (2,)
+    """
 
     n_basis: Array
     train_mse: Array
@@ -32,6 +49,24 @@ class BasisSelection:
     best_model: Pipeline
 
     def to_frame(self, backend: str = "pandas") -> Any:
+        """The errors as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each size
+
+        Examples
+        --------
+        >>> from plumbfit import datasets, select_basis
+        >>> age, height, _ = datasets.make_heights()
+        >>> selection = select_basis(age, height, n_basis=[2, 3, 9])
+        >>> selection.to_frame().columns.tolist()
+        ['n_basis', 'train_mse', 'validation_mse']
+        """
         names = ("n_basis", "train_mse", "validation_mse")
         return to_frame([(name, getattr(self, name)) for name in names], backend)
 
@@ -59,10 +94,34 @@ def select_basis(
     sample_weight: Any = None,
     groups: Any = None,
 ) -> BasisSelection:
-    """Cross-validate a Gaussian basis of each size on x of shape (n,) or (n, p).
+    """Cross-validate a Gaussian basis of each size, and fit the best.
 
-    `cv` is as in `cross_validate`. The default, leave-one-out, does not depend on the order of the
-    rows. `best_model` is a pipeline of `GaussianBasis` and `LinearRegression`.
+    Parameters
+    ----------
+    x : array, series or frame of shape (n,) or (n, p)
+    y : array, series or frame of shape (n,) or (n, targets)
+    n_basis : iterable of int
+        The sizes to try.
+    domain, width
+        As in `GaussianBasis`.
+    cv : int, "loo", splitter or list of splits
+        As in `cross_validate`. The default, leave-one-out, does not depend on the order of the
+        rows.
+    sample_weight : array of shape (n,), optional
+    groups : array of shape (n,), optional
+        Passed to the splitter.
+
+    Returns
+    -------
+    BasisSelection
+
+    Examples
+    --------
+    >>> from plumbfit import datasets, select_basis
+    >>> age, height, _ = datasets.make_heights()
+    >>> selection = select_basis(age, height, n_basis=[2, 3, 9])
+    >>> selection.best_n_basis
+    2
     """
     sizes = list(n_basis) if isinstance(n_basis, Iterable) else [n_basis]
     if not sizes:

@@ -18,7 +18,20 @@ from .splits import check_groups, is_leave_one_out, make_splits
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """The error on each fold's test rows, averaged over targets. R² is NaN for a single row."""
+    """The error on each fold's test rows, averaged over the targets.
+
+    Attributes
+    ----------
+    mse, r2 : arrays of shape (folds,)
+        R² is NaN for a fold of a single row.
+
+    Examples
+    --------
+    >>> from plumbfit import cross_validate
+    >>> result = cross_validate([0, 1, 2, 3], [1, 3, 4, 8], cv=2)
+    >>> round(result.mean_mse, 6)
+    9.0
+    """
 
     mse: Array
     r2: Array
@@ -69,11 +82,36 @@ def cross_validate(
     alpha: float = 0.0,
     missing: str = "raise",
 ) -> CrossValidation:
-    """The test error of least squares, or of ridge with `alpha`, on each fold.
+    """The test error of least squares, or of ridge, on each fold.
 
-    `cv` is a number of unshuffled folds, "loo" for leave-one-out, a scikit-learn splitter (which
-    gets `groups`), or a list of (train, test) row numbers. Weights apply to fits and errors alike.
-    Each fold learns its levels, and its means under `missing="mean"`, from its training rows.
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array, series or frame of shape (n,) or (n, targets)
+    cv : int, "loo", splitter or list of splits
+        A number of unshuffled folds, leave-one-out, a scikit-learn splitter, or (train, test) pairs
+        of row numbers.
+    sample_weight : array of shape (n,), optional
+        They apply to the fits and the errors alike.
+    groups : array of shape (n,), optional
+        Passed to the splitter.
+    fit_intercept : bool
+    alpha : float
+        The ridge penalty.
+    missing : {"raise", "drop", "mean"}
+        As in `LinearRegression`. Each fold learns its means, like its levels, from its training
+        rows alone.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> from plumbfit import cross_validate
+    >>> result = cross_validate([0, 1, 2, 3], [1, 3, 4, 8], cv=2)
+    >>> result.mse
+    array([17.,  1.])
     """
     check_number("alpha", alpha)
     check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)

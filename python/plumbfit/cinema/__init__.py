@@ -18,7 +18,22 @@ __all__ = ["FEATURES", "Split", "load", "prepare", "remove_outliers", "split"]
 
 
 class Split(NamedTuple):
-    """The columns of X are `FEATURES`."""
+    """The training and test rows.
+
+    Attributes
+    ----------
+    X_train, X_test : arrays of shape (rows, 4)
+        The columns are `FEATURES`.
+    y_train, y_test : arrays of shape (rows,)
+        The sales.
+
+    Examples
+    --------
+    >>> from plumbfit import cinema, datasets
+    >>> X_train, X_test, y_train, y_test = cinema.split(datasets.make_cinema())
+    >>> X_test.shape, y_test.shape
+    ((20, 4), (20,))
+    """
 
     X_train: Array
     X_test: Array
@@ -27,7 +42,22 @@ class Split(NamedTuple):
 
 
 def remove_outliers(table: Any) -> Any:
-    """Drop the rows with SNS2 > 1000 and sales < 8500. Rows on either boundary stay."""
+    """Drop the rows with SNS2 > 1000 and sales < 8500. Rows on either boundary stay.
+
+    Parameters
+    ----------
+    table : structured array of shape (n,), or pandas frame
+
+    Returns
+    -------
+    the rows of `table` that stay
+
+    Examples
+    --------
+    >>> from plumbfit import cinema, datasets
+    >>> len(cinema.remove_outliers(datasets.make_cinema()))
+    99
+    """
     columns = {name: as_real(table[name], name) for name in ("SNS2", "sales")}
     for name, values in columns.items():
         if (empty := np.isnan(values)).any():
@@ -40,8 +70,28 @@ def remove_outliers(table: Any) -> Any:
 
 
 def split(table: Any, test_size: float = 0.2, seed: int = 0) -> Split:
-    """Shuffle, keep the last ceil(n · test_size) rows for testing, and fill the gaps in both parts
-    with the training means."""
+    """Shuffle the rows, and keep the last ceil(n · test_size) for testing.
+
+    The gaps in both parts are filled with the training means.
+
+    Parameters
+    ----------
+    table : structured array of shape (n,), or frame
+    test_size : float
+        The share of the rows to hold out.
+    seed : int
+        The seed of the shuffle.
+
+    Returns
+    -------
+    Split
+
+    Examples
+    --------
+    >>> from plumbfit import cinema, datasets
+    >>> cinema.split(datasets.make_cinema(), test_size=0.3).X_train.shape
+    (70, 4)
+    """
     check_number("test_size", test_size, above=True)
     check_number("seed", seed, whole=True)
     rows = len(table)
@@ -57,5 +107,28 @@ def split(table: Any, test_size: float = 0.2, seed: int = 0) -> Split:
 
 
 def prepare(path: str | os.PathLike[str], test_size: float = 0.2, seed: int = 0) -> Split:
-    """`load`, `remove_outliers` and `split` in one."""
+    """`load`, `remove_outliers` and `split` in one.
+
+    Parameters
+    ----------
+    path : str or path
+    test_size : float
+        The share of the rows to hold out.
+    seed : int
+        The seed of the shuffle.
+
+    Returns
+    -------
+    Split
+
+    Examples
+    --------
+    >>> from plumbfit import cinema
+    >>> with open("films.csv", "w") as file:
+    ...     print("SNS1,SNS2,actor,original,sales", file=file)
+    ...     print("291,1044,8809,0,9731", file=file)
+    ...     print("363,568,10291,1,10210", file=file)
+    >>> cinema.prepare("films.csv", test_size=0.5).X_train.shape
+    (1, 4)
+    """
     return split(remove_outliers(load(path)), test_size, seed)

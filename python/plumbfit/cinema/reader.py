@@ -125,6 +125,24 @@ def load(path: str | os.PathLike[str]) -> Array:
     The fields are cinema_id, SNS1, SNS2, actor, original and sales. The separator, the order and
     letter case of the columns, further columns, empty rows and lines above the header
     do not matter.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    structured array of shape (n,)
+
+    Examples
+    --------
+    >>> from plumbfit import cinema
+    >>> with open("films.csv", "w") as file:
+    ...     print("SNS1,SNS2,actor,original,sales", file=file)
+    ...     print("291,1044,8809,0,9731", file=file)
+    ...     print("363,568,10291,1,10210", file=file)
+    >>> cinema.load("films.csv")["sales"]
+    array([ 9731., 10210.])
     """
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     try:
