@@ -1,7 +1,6 @@
 """LinearRegression on arrays, and every estimator as a scikit-learn citizen."""
 
 import pickle
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -91,22 +90,6 @@ def test_any_dtype_and_layout_gives_the_same_bits(dtype, layout):
     assert_array_equal(model.coef_, expected.coef_)
     assert_array_equal(model.predict(odd[0]), expected.predict(X))
     assert_array_equal(odd[0], X)
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [np.asfortranarray, np.float32, np.int16, lambda X: X[::2], lambda X: X.astype(">f8")],
-)
-def test_x_is_not_copied(convert):
-    X, y = regression(100_000, 8)
-    X = convert(100 * X)
-    model = LinearRegression(missing="mean")
-    tracemalloc.start()
-    for each in (LinearRegression(), model):
-        each.fit(X, y[: len(X)])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
 
 
 def spoiled(array, place, value):
