@@ -3,11 +3,28 @@ VENV := .venv
 BIN := $(VENV)/bin
 ACTIVATE := VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: test lint bench wheel check-install notices build
+.PHONY: test test-oldest lint bench wheel check-install notices build
 
 test: build
 	cargo test --locked -p plumbfit-core
 	$(BIN)/pytest
+
+# Each `name>=version` in pyproject.toml becomes the pin `name==version`. The build replaces
+# the extension module in python/, which both environments share. The slow files are left out.
+OLDEST := target/oldest
+SLOW := tests/test_runtime.py tests/test_promise.py tests/test_derived_promise.py
+
+test-oldest: $(OLDEST)/installed
+	VIRTUAL_ENV=$(abspath $(OLDEST)) $(OLDEST)/bin/maturin develop --release --locked
+	$(OLDEST)/bin/pytest $(addprefix --ignore=,$(SLOW)) $(ARGS)
+
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	grep -oE '"[a-z-]+(\[[a-z,]+\])?>=[0-9.]+' $< | sed -E 's/"|\[.*\]//g; s/>=/==/' | sort -u \
+		> $(OLDEST)/pins.txt
+	$(OLDEST)/bin/pip install --quiet --upgrade "pip>=25.1"
+	$(OLDEST)/bin/pip install --quiet --group test --requirement $(OLDEST)/pins.txt
+	touch $@
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed
 	cargo fmt --check

@@ -57,6 +57,13 @@ def conditioned(rows, features, condition, random):
     return left * np.geomspace(1, 1 / condition, features) @ right * np.sqrt(rows)
 
 
+def assert_same_shape_and_close(actual, expected, **tolerances):
+    """`assert_allclose(strict=True)`, which NumPy 1 lacks."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(actual, expected, **tolerances)
+
+
 def weights_for(rows, seed=1):
     return np.random.default_rng(seed).uniform(0.2, 3, rows)
 

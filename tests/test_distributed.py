@@ -11,9 +11,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask._task_spec import Alias
 from dask.distributed import Client, LocalCluster
 from dask.optimization import cull
-from dask.task_spec import Alias
 from numpy.testing import assert_allclose, assert_array_equal
 from support import regression, weights_for
 

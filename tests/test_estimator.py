@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import regression, weights_for
+from support import assert_same_shape_and_close, regression, weights_for
 
 import plumbfit
 from plumbfit import LinearRegression, RankWarning
@@ -45,9 +45,9 @@ def test_agrees_with_scikit_learn(features, targets, weighted, intercept):
         cls(fit_intercept=intercept).fit(X, y, weights)
         for cls in (LinearRegression, linear_model.LinearRegression)
     )
-    assert_allclose(ours.coef_, theirs.coef_, atol=1e-11, strict=True)
+    assert_same_shape_and_close(ours.coef_, theirs.coef_, atol=1e-11)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-11)
-    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-10, strict=True)
+    assert_same_shape_and_close(ours.predict(X), theirs.predict(X), atol=1e-10)
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(X, y, weights), rel=1e-12)
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 from sklearn import metrics as reference
+from support import assert_same_shape_and_close
 
 from plumbfit import metrics
 
@@ -28,7 +28,7 @@ def test_agrees_with_scikit_learn(name, rows, targets, weighted, integer):
             getattr(m, name)(truth, predicted, sample_weight=weights, multioutput=multioutput)
             for m in (metrics, reference)
         )
-        assert_allclose(ours, theirs, rtol=1e-12, strict=True)
+        assert_same_shape_and_close(ours, theirs, rtol=1e-12)
 
 
 @pytest.mark.parametrize("value", [0, 3, 0.1, 1e200])

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from sklearn import linear_model
-from support import conditioned, regression, weights_for
+from support import assert_same_shape_and_close, conditioned, regression, weights_for
 
 from plumbfit import (
     LinearRegression,
@@ -40,11 +41,13 @@ class TestAgainstScikitLearn:
         ours, theirs = (
             cls(alpha, fit_intercept=intercept).fit(*data) for cls in (Ridge, linear_model.Ridge)
         )
-        assert_allclose(ours.coef_, theirs.coef_, atol=1e-10, strict=True)
-        assert_allclose(ours.predict(data[0]), theirs.predict(data[0]), atol=1e-9, strict=True)
+        assert_same_shape_and_close(ours.coef_, theirs.coef_, atol=1e-10)
+        assert_same_shape_and_close(ours.predict(data[0]), theirs.predict(data[0]), atol=1e-9)
 
     @pytest.mark.parametrize("cv", [None, 4])
     def test_ridge_cv(self, data, intercept, cv):
+        if cv and data[2] is not None and sklearn.__version__.startswith("1.6."):
+            pytest.skip("scikit-learn 1.6 does not weight the scores of its folds")
         options = {"fit_intercept": intercept, "cv": cv, "store_cv_results": cv is None}
         ours, theirs = (
             cls(ALPHAS, **options).fit(*data) for cls in (RidgeCV, linear_model.RidgeCV)
@@ -53,9 +56,9 @@ class TestAgainstScikitLearn:
             theirs.alpha_,
             pytest.approx(theirs.best_score_, rel=1e-7),
         )
-        assert_allclose(ours.coef_, theirs.coef_, atol=1e-8, strict=True)
+        assert_same_shape_and_close(ours.coef_, theirs.coef_, atol=1e-8)
         if cv is None:
-            assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, strict=True)
+            assert_same_shape_and_close(ours.cv_results_, theirs.cv_results_, rtol=1e-6)
 
 
 @given(st.integers(0, 10**6), st.floats(0, 9), st.floats(-12, 6), st.sampled_from([0, 8, 150]))
