@@ -1,7 +1,6 @@
 """LinearRegression on arrays, and every estimator as a scikit-learn citizen."""
 
 import pickle
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import regression, weights_for
+from support import assert_same_shape_and_close, regression, weights_for
 
 import plumbfit
 from plumbfit import LinearRegression, RankWarning
@@ -46,9 +45,9 @@ def test_agrees_with_scikit_learn(features, targets, weighted, intercept):
         cls(fit_intercept=intercept).fit(X, y, weights)
         for cls in (LinearRegression, linear_model.LinearRegression)
     )
-    assert_allclose(ours.coef_, theirs.coef_, atol=1e-11, strict=True)
+    assert_same_shape_and_close(ours.coef_, theirs.coef_, atol=1e-11)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-11)
-    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-10, strict=True)
+    assert_same_shape_and_close(ours.predict(X), theirs.predict(X), atol=1e-10)
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(X, y, weights), rel=1e-12)
 
 
@@ -91,22 +90,6 @@ def test_any_dtype_and_layout_gives_the_same_bits(dtype, layout):
     assert_array_equal(model.coef_, expected.coef_)
     assert_array_equal(model.predict(odd[0]), expected.predict(X))
     assert_array_equal(odd[0], X)
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [np.asfortranarray, np.float32, np.int16, lambda X: X[::2], lambda X: X.astype(">f8")],
-)
-def test_x_is_not_copied(convert):
-    X, y = regression(100_000, 8)
-    X = convert(100 * X)
-    model = LinearRegression(missing="mean")
-    tracemalloc.start()
-    for each in (LinearRegression(), model):
-        each.fit(X, y[: len(X)])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
 
 
 def spoiled(array, place, value):

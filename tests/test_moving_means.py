@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from plumbfit import cross_validate
-from plumbfit._folds import Folds
+from plumbfit._selection.folds import Folds
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::plumbfit.RankWarning"),

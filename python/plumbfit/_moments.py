@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array, as_real
-from ._inputs.dataset import Dataset, check_choice, default_target_names, prepare
-from ._inputs.features import listed
-from ._inputs.schema import Schema
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array
+from ._inputs.dataset import Dataset, prepare
+from ._inputs.parameters import check_choice
+from ._inputs.targets import default_target_names
+from ._inputs.terms.schema import Schema
+from ._wording import listed
 
 
 def check_streamable(missing: Any) -> None:
@@ -38,6 +41,19 @@ class Moments:
 
     Build one with `from_data`, merge them with `+` or `sum`, and fit one with an estimator's
     `fit_moments`. Its size depends on the columns alone, and it is immutable and picklable.
+
+    Attributes
+    ----------
+    n_rows, n_dropped : int
+    total_weight : float
+    terms : list of str
+    means : array of shape (p + targets,)
+
+    Examples
+    --------
+    >>> from plumbfit import Moments
+    >>> Moments.from_data([[0], [1]], [1, 3]) + Moments.from_data([[2], [3]], [4, 8])
+    Moments(rows=4, features=1, targets=1)
     """
 
     _core: _plumbfit.Moments
@@ -56,14 +72,32 @@ class Moments:
     def from_data(
         cls, X: Any, y: Any, sample_weight: Any = None, *, missing: str = "raise"
     ) -> "Moments":
-        """Summarise X of shape (n, p) and y of shape (n,) or (n, targets). n may be 0."""
-        check_streamable(missing)
-        return cls._of(prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments"))
+        """Summarise some rows, of which there may be none.
 
-    @classmethod
-    def _of(cls, data: Dataset, earlier: _plumbfit.Moments | None = None) -> "Moments":
-        known = (data.schema, data.target_names, data.y.ndim == 1, data.n_dropped, data.weighted)
-        return cls(data.moments(earlier), *known)
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+            Precision weights. A row of weight 0 is absent.
+        missing : {"raise", "drop"}
+            Refuse missing values, or leave their rows out.
+
+        Returns
+        -------
+        Moments
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.means
+        array([1.5, 4. ])
+        """
+        check_streamable(missing)
+        return moments_of(
+            prepare(X, y, sample_weight, missing=missing, stream=True, owner="Moments")
+        )
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
@@ -101,6 +135,7 @@ class Moments:
 
     @property
     def total_weight(self) -> float:
+        """The sum of the weights, which is `n_rows` if there were none."""
         return self._core.weight
 
     @property
@@ -125,13 +160,83 @@ class Moments:
         return self._core.loss(0, points.ravel()).reshape(*points.shape[:-1], features + 2)
 
     def mse(self, coef: Any, intercept: Any = 0.0) -> Any:
-        """The mean squared error at `coef` of shape (..., p) and `intercept` of shape (...)."""
+        """The mean squared error of one target at the given coefficients.
+
+        Parameters
+        ----------
+        coef : array of shape (..., p)
+        intercept : float, or array of shape (...)
+            The leading dimensions of the two are broadcast.
+
+        Returns
+        -------
+        float, or array of shape (...)
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.mse([[2.2], [0]], [0.7, 4])
+        array([0.45, 6.5 ])
+        """
         return self._loss(coef, intercept)[..., 0][()]
 
     def gradient(self, coef: Any, intercept: Any = 0.0) -> Array:
-        """The gradient of `mse`, of shape (..., p + 1), with the intercept's part last."""
+        """The gradient of `mse`.
+
+        Parameters
+        ----------
+        coef : array of shape (..., p)
+        intercept : float, or array of shape (...)
+            The leading dimensions of the two are broadcast.
+
+        Returns
+        -------
+        array of shape (..., p + 1)
+            The intercept's part is last.
+
+        Examples
+        --------
+        >>> from plumbfit import Moments
+        >>> moments = Moments.from_data([[0], [1], [2], [3]], [1, 3, 4, 8])
+        >>> moments.gradient([0], 0)
+        array([-17.5,  -8. ])
+        """
         return self._loss(coef, intercept)[..., 1:]
 
     def __repr__(self) -> str:
         rows, features, targets = self._core.shape
         return f"Moments(rows={rows}, features={features}, targets={targets})"
+
+
+def moments_of(data: Dataset, earlier: _plumbfit.Moments | None = None) -> Moments:
+    """Summarise prepared rows. `earlier` is that of the chunks before them in a stream."""
+    return Moments(
+        data.moments(earlier),
+        data.schema,
+        data.target_names,
+        data.y.ndim == 1,
+        data.n_dropped,
+        data.weighted,
+    )
+
+
+class Contents(NamedTuple):
+    """What an estimator needs of a `Moments`, which shows users none of it."""
+
+    core: _plumbfit.Moments
+    schema: Schema
+    target_names: tuple[str, ...]
+    has_1d_target: bool
+    weighted: bool
+
+
+def contents_of(moments: Moments) -> Contents:
+    return Contents(
+        moments._core, moments._schema, moments._target_names, moments._flat, moments._weighted
+    )
+
+
+def coded_for_fit(moments: Moments, intercept: bool, penalised: bool) -> Moments:
+    """The same rows, with the baselines of categories that such a fit uses."""
+    return moments._recoded(moments._schema.coded(intercept, penalised))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs.arrays import Array, as_real
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array
 from ._plumbfit import inv, matmul, set_fallbacks, solve
 
 __all__ = ["inv", "matmul", "solve"]

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from . import _plumbfit
-from ._inputs.arrays import Array, as_real, check_aligned, is_frame_like
+from ._estimators.base import SchemaMixin, schema_of
+from ._inputs.conversion.alignment import check_aligned
+from ._inputs.conversion.arguments import as_real
+from ._inputs.conversion.arrays import Array, is_frame_like
+from ._inputs.conversion.frames import Source
 from ._inputs.dataset import prepare
-from ._inputs.features import read_features
-from ._inputs.frames import wrap
-from ._moments import Moments
+from ._inputs.terms.features import read_features
+from ._moments import contents_of, moments_of
 
 try:
     from matplotlib import pyplot
@@ -63,10 +66,8 @@ def _column(values: Any, argument: str, default: str) -> tuple[Array, str]:
     if array.ndim == 0 or array.size != len(array):
         raise ValueError(f"{argument} must be one column, but has shape {array.shape}")
     if is_frame_like(values):
-        wrapped = wrap(values, argument)
-        default = str(
-            wrapped.columns[0] if hasattr(wrapped, "columns") else wrapped.name or default
-        )
+        source = Source.of(values, argument)
+        default = str(source.names[0] if source.names else source.own_name or default)
     return array.ravel(), default
 
 
@@ -98,13 +99,34 @@ def _predict(model: Any, *columns: Array, names: list[str] | None = None) -> Arr
     known = list(getattr(model, "feature_names_in_", ()))
     if names is not None and sorted(names) == sorted(known):
         columns = tuple(columns[names.index(name)] for name in known)
-    X, first = np.column_stack(columns), model[0] if hasattr(model, "steps") else model
-    X = first._schema.in_own_units(X) if hasattr(first, "_schema") else X
+    X = np.column_stack(columns)
+    first_step = model[0] if hasattr(model, "steps") else model
+    if isinstance(first_step, SchemaMixin):
+        X = schema_of(first_step).in_own_units(X)
     return _column(model.predict(X), "the prediction", "")[0]
 
 
 def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """The data, and the line or curve that a model of one feature fits to it."""
+    """The data, and the line or curve that a model of one feature fits to it.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    x, y : arrays or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.fit(model, X, y)
+    """
     check_aligned(x=x, y=y)
     (xs, x_name), (ys, y_name), ax = _column(x, "x", "x"), _column(y, "y", "y"), _axes(ax)
     xs, ys = _scatter(ax, xs, ys)
@@ -120,7 +142,26 @@ def fit(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 
 def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """Data with two features in 3-D, and the surface that the model fits to it."""
+    """Data with two features in 3-D, and the surface that the model fits to it.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array or frame of shape (n, 2)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes3D, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes3D
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 4, 8]
+    >>> ax = plot.plane(LinearRegression().fit(X, y), X, y)
+    """
     check_aligned(X=X, y=y)
     matrix, (ys, y_name) = as_real(X, "X"), _column(y, "y", "y")
     if matrix.ndim != 2 or matrix.shape[1] != 2:
@@ -141,13 +182,12 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
     data = prepare(x, y, allow_1d=True)
     if data.x.shape[1] != 1 or len(data.target_names) != 1:
         raise ValueError("the MSE can be drawn only for one feature and one target")
-    moments = Moments._of(data)
-    least_squares = _plumbfit.fit_moments(
-        moments._core, intercept=True, alphas=[0.0], positive=False
-    )
+    moments = moments_of(data)
+    core = contents_of(moments).core
+    least_squares = _plumbfit.fit_moments(core, intercept=True, alphas=[0.0], positive=False)
     line = least_squares.coefficients(flat=True)
     best = np.append(line.coef, line.intercept)
-    x_spread, y_spread = (spread or 1.0 for spread in moments._core.deviations)
+    x_spread, y_spread = (spread or 1.0 for spread in core.deviations)
     reach = 2 * y_spread * np.array([1, np.hypot(x_spread, moments.means[0])]) / x_spread
     low, high = best - reach, best + reach
     if path is not None:
@@ -160,7 +200,23 @@ def _mse_grid(x: Any, y: Any, path: Array | None, size: int) -> tuple[Array, Arr
 
 
 def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
-    """The MSE of a line, in 3-D over its slope and intercept."""
+    """The MSE of a line, in 3-D over its slope and intercept.
+
+    Parameters
+    ----------
+    x, y : arrays or series of shape (n,)
+    ax : matplotlib Axes3D, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes3D
+
+    Examples
+    --------
+    >>> from plumbfit import plot
+    >>> ax = plot.mse_surface([0, 1, 2, 3], [1, 3, 4, 8])
+    """
     slopes, intercepts, errors, _ = _mse_grid(x, y, None, 50)
     ax = _axes(ax, True)
     ax.plot_surface(slopes, intercepts, errors, cmap="viridis", alpha=0.9)
@@ -169,7 +225,27 @@ def mse_surface(x: Any, y: Any, ax: Any = None) -> Any:
 
 
 def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Axes:
-    """Contours of a line's MSE, with the `path_` of a descent if it or its model is given."""
+    """Contours of a line's MSE over its slope and intercept.
+
+    Parameters
+    ----------
+    x, y : arrays or series of shape (n,)
+    path : GradientDescentRegressor, or array of shape (steps, 2), optional
+        A descent to draw: a model fitted with `record_path=True`, or its `path_`.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import GradientDescentRegressor, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> descent = GradientDescentRegressor(0.1, record_path=True).fit(X, y)
+    >>> ax = plot.mse_contours(X, y, path=descent)
+    """
     if hasattr(path, "path_"):
         if path.path_ is None:
             raise ValueError("the model has no path; fit it with record_path=True")
@@ -198,25 +274,61 @@ def mse_contours(x: Any, y: Any, path: Any = None, ax: Axes | None = None) -> Ax
 
 
 def basis_functions(basis: Any, feature: int = 0, ax: Axes | None = None) -> Axes:
-    """The functions of a fitted `GaussianBasis` for one of its features.
+    """The functions of a basis for one of its features.
 
-    `basis` may also be a pipeline that starts with one.
+    Parameters
+    ----------
+    basis : fitted GaussianBasis, or a pipeline that starts with one
+    feature : int
+        The feature's position.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import GaussianBasis, plot
+    >>> ax = plot.basis_functions(GaussianBasis(n_basis=3).fit([[0], [10]]))
+    >>> len(ax.lines)
+    3
     """
     basis = basis[0] if hasattr(basis, "steps") else basis
-    names = basis._schema.terms
+    schema = schema_of(basis)
+    names = schema.terms
     if feature not in range(len(names)):
         raise ValueError(f"feature must be a column number below {len(names)}, not {feature!r}")
     centers, width = basis.centers_[feature], basis.widths_[feature]
     grid, ax = np.linspace(centers[0] - width, centers[-1] + width, 400), _axes(ax)
     X = np.broadcast_to(grid[:, None], (len(grid), len(names)))
-    values = basis.transform(basis._schema.in_own_units(X))
+    values = basis.transform(schema.in_own_units(X))
     ax.plot(grid, values.reshape(len(grid), len(names), -1)[:, feature])
-    _label(ax, names[feature] if basis._schema.columns else "x", "basis value")
+    _label(ax, names[feature] if schema.columns else "x", "basis value")
     return ax
 
 
 def basis_errors(selection: Any, ax: Axes | None = None) -> Axes:
-    """Training and validation error against basis size, from the result of `select_basis`."""
+    """Training and validation error against basis size.
+
+    Parameters
+    ----------
+    selection : BasisSelection
+        The result of `select_basis`.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import datasets, plot, select_basis
+    >>> age, height, _ = datasets.make_heights()
+    >>> ax = plot.basis_errors(select_basis(age, height))
+    """
     order, ax = np.argsort(selection.n_basis), _axes(ax)
     train, validation = (
         np.sqrt(mse[order]) for mse in (selection.train_mse, selection.validation_mse)
@@ -244,7 +356,27 @@ def _predicted_and_actual(model: Any, X: Any, y: Any) -> tuple[Array, Array, str
 
 
 def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """Residuals against predictions."""
+    """Residuals against predictions.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.residuals(model, X, y)
+    """
     (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
     drawn = _scatter(ax, predicted, actual - predicted)[0]
     ax.axhline(0, color="C1")
@@ -255,7 +387,27 @@ def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 
 def predicted_vs_actual(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
-    """Predictions against the actual values, with the line on which they would be equal."""
+    """Predictions against the actual values, with the line on which they would be equal.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    X : array, sparse matrix or frame of shape (n, p)
+    y : array or series of shape (n,)
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression, plot
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> ax = plot.predicted_vs_actual(model, X, y)
+    """
     (predicted, actual, name), ax = _predicted_and_actual(model, X, y), _axes(ax)
     drawn = _scatter(ax, actual, predicted)
     ends = [np.min(drawn), np.max(drawn)]

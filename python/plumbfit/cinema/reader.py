@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._inputs.arrays import Array
+from .._inputs.conversion.arrays import Array
 
 FEATURES = ("SNS1", "SNS2", "actor", "original")
 REQUIRED = (*FEATURES, "sales")
@@ -84,19 +84,20 @@ def _cells(header: list[str], rows: Iterator[Row]) -> list[Cell]:
 def _decimal_mark(cells: list[Cell], separator: str) -> str:
     """The mark that the numbers show, or else that the separator implies."""
     proof: dict[str, Cell] = {}
-    doubt = None
+    ambiguous = None
     for cell in cells:
         marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell[2])]
         if len(marks) == 1:
             proof.setdefault(marks[0], cell)
         elif marks and ("," in cell[2] or ("." in cell[2] and separator == ";")):
-            doubt = doubt or cell
+            ambiguous = ambiguous or cell
     if len(proof) == 2:
         first, second = (f"{text!r} on line {line}" for line, _, text in proof.values())
         raise ValueError(f"decimal points and decimal commas are mixed: {first}, but {second}")
-    if doubt and not proof:
+    if ambiguous and not proof:
+        line, column, text = ambiguous
         raise ValueError(
-            f"line {doubt[0]}, column {doubt[1]}: {doubt[2]!r} could hold a decimal mark or a "
+            f"line {line}, column {column}: {text!r} could hold a decimal mark or a "
             "thousands separator. Save the file without thousands separators, with commas "
             "between cells and points for decimals"
         )
@@ -124,6 +125,24 @@ def load(path: str | os.PathLike[str]) -> Array:
     The fields are cinema_id, SNS1, SNS2, actor, original and sales. The separator, the order and
     letter case of the columns, further columns, empty rows and lines above the header
     do not matter.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    structured array of shape (n,)
+
+    Examples
+    --------
+    >>> from plumbfit import cinema
+    >>> with open("films.csv", "w") as file:
+    ...     print("SNS1,SNS2,actor,original,sales", file=file)
+    ...     print("291,1044,8809,0,9731", file=file)
+    ...     print("363,568,10291,1,10210", file=file)
+    >>> cinema.load("films.csv")["sales"]
+    array([ 9731., 10210.])
     """
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     try:

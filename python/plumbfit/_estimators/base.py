@@ -1,0 +1,331 @@
+"""What every fitted linear model can do: predict, score, and name its coefficients.
+
+Members with a leading underscore are for subclasses. Other modules use the functions at the end,
+which are not methods so that they stay out of the estimators' public interface.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from .. import _plumbfit
+from .._fit_info import FitInfo, array_fit_info, frame_fit_info
+from .._inference.warnings import warn_if_unreliable
+from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array
+from .._inputs.dataset import Dataset, check_size, plain_frame, prepare
+from .._inputs.terms.features import Features, Table
+from .._inputs.terms.schema import Schema
+from .._moments import Moments, shows_weights
+from .._old_pickles import OLD_ATTRIBUTES
+from .._wording import listed
+from ..exceptions import NotFiniteError
+from ..metrics import r2_score
+
+MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
+
+
+class SchemaMixin:
+    """The names and errors that scikit-learn expects of anything fitted to columns."""
+
+    @property
+    def _schema(self) -> Schema:
+        raise NotImplementedError
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns, of shape (p,), if the fit was to a frame with string names."""
+        if not self._schema.text_names:
+            raise AttributeError("feature_names_in_ is set only by a frame with string names")
+        return np.array(self._schema.names, dtype=object)
+
+
+class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
+    fit_intercept: bool
+    missing: str
+    coef_: Array
+    intercept_: Any
+    _core_fit: _plumbfit.Fit | None = None  # None until a fit succeeds.
+    # An unweighted fit to plain arrays leaves this None: building one costs as much as a small fit.
+    _stored_info: FitInfo | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
+        tags.target_tags.multi_output = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(
+            {OLD_ATTRIBUTES.get(name, name): value for name, value in state.items()}
+        )
+        # A pickle of format version 1 does not say whether there were weights.
+        recorded = self._stored_info is not None and "weighted" in vars(self._stored_info)
+        if self._core_fit and not recorded and shows_weights(self._core_fit):
+            self._stored_info = replace(self._info, weighted=True)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_") and hasattr(self, "intercept_")
+
+    @property
+    def _is_penalised(self) -> bool:
+        """Whether a fit with the present parameters would keep every level of a category."""
+        return False
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Dataset:
+        options = {"missing": self.missing, "intercept": self.fit_intercept, **options}
+        owner, penalised = type(self).__name__, self._is_penalised
+        return prepare(
+            X, y, sample_weight, owner=owner, penalised=penalised, advice=MISSING_ADVICE, **options
+        )
+
+    def _fit_plain(self, X: Any, y: Any, sample_weight: Any, alpha: float | None) -> bool:
+        """Fit in one call to the core and return True, unless the inputs need the general path.
+
+        `alpha` is a ridge penalty, or None for least squares.
+        """
+        if self.missing != "raise":
+            return False
+        info = None
+        if type(X) is not np.ndarray and sample_weight is None and (frame := plain_frame(X, y)):
+            X, y, names, target = frame
+            info = frame_fit_info(names, target)
+        try:
+            plain = _plumbfit.fit_plain(X, y, sample_weight, self.fit_intercept, alpha)
+        except (NotFiniteError, TypeError):
+            return False  # The general path explains what is wrong.
+        if plain is None:
+            return False
+        if not plain.is_clean:
+            warn_if_unreliable(plain.fit, info.schema if info else Schema(plain.features))
+        if sample_weight is not None:
+            info = array_fit_info(plain.features, plain.fit.targets, True)
+        self._core_fit = plain.fit
+        self._stored_info = info
+        self.coef_ = plain.coef
+        self.intercept_ = plain.intercept
+        self.n_features_in_ = plain.features
+        return True
+
+    def _store(
+        self, fit: _plumbfit.Fit, info: FitInfo, flat: bool, more_rows: bool = False
+    ) -> None:
+        # Warnings come first: where they are errors, the model must stay as it was.
+        warn_if_unreliable(fit, info.schema, more_rows=more_rows)
+        estimates = fit.coefficients(flat=flat)
+        self.coef_, self.intercept_ = estimates.coef, estimates.intercept
+        self._core_fit, self._stored_info = fit, info
+        self.n_features_in_ = info.schema.width
+
+    def _info_of(self, data: Dataset, **covariance: Any) -> FitInfo:
+        return FitInfo(
+            data.schema,
+            data.target_names,
+            self.missing,
+            data.n_dropped,
+            weighted=data.weighted,
+            **covariance,
+        )
+
+    def _current_fit(self) -> _plumbfit.Fit:
+        """The fit, or else the coefficients that have been assigned since."""
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        if self._core_fit and self._core_fit.has_coefficients(self.coef_, self.intercept_):
+            return self._core_fit
+        slopes = np.atleast_2d(as_real(self.coef_, "coef_"))
+        intercepts = np.zeros(len(slopes)) + as_real(self.intercept_, "intercept_")
+        if self._core_fit and self._core_fit.has_coefficients(slopes, intercepts):
+            return self._core_fit
+        return _plumbfit.Fit.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
+
+    @property
+    def _trained_fit(self) -> _plumbfit.Fit:
+        """The fit as it was computed, whatever has been assigned to `coef_` since."""
+        if self._core_fit is None:
+            raise self._not_fitted()
+        return self._core_fit
+
+    @property
+    def _info(self) -> FitInfo:
+        if self._stored_info is not None:
+            return self._stored_info
+        model = self._current_fit()
+        return array_fit_info(model.features, model.targets, False)
+
+    @property
+    def _schema(self) -> Schema:
+        return self._info.schema
+
+    @property
+    def _known_columns(self) -> dict[str, Any]:
+        """The options that make `_prepare` read new rows as the fit's were."""
+        info = self._info
+        return {"schema": info.schema, "target_names": info.target_names}
+
+    @property
+    def _has_1d_coef(self) -> bool:
+        return np.ndim(self.coef_) == 1
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient in `coef_`."""
+        return self._schema.terms
+
+    @property
+    def moments_(self) -> Moments:
+        """The summary of the rows that were fitted."""
+        if (core := self._trained_fit.moments) is None:
+            raise AttributeError("this fit kept no moments: it had many more columns than rows")
+        info = self._info
+        return Moments(
+            core, info.schema, info.target_names, self._has_1d_coef, info.n_dropped, info.weighted
+        )
+
+    def coefficient(self, name: str) -> Any:
+        """The coefficient of one term.
+
+        Parameters
+        ----------
+        name : str
+            One of `terms_`, or "intercept".
+
+        Returns
+        -------
+        float, or array of shape (targets,)
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> print(round(model.coefficient("x0"), 6))
+        2.2
+        """
+        terms = self.terms_
+        for column in self._schema.columns:
+            if column.name == str(name) and column.kind != "category":
+                name = column.terms[0]  # A date's term has its unit in its name.
+        if str(name) not in terms:
+            if name == self._schema.intercept_name:
+                return self.intercept_
+            raise KeyError(
+                f"there is no term {name!r}; the terms are {listed([*map(repr, terms)])}"
+            )
+        return self.coef_[..., terms.index(str(name))][()]
+
+    def _read_new_rows(self, X: Any) -> tuple[Features, Table]:
+        info = self._info
+        features = info.schema.read(X, type(self).__name__)
+        check_size(features)
+        present = None
+        if info.missing == "drop" and not info.schema.is_numeric:
+            # A row that predicts NaN anyway needs no warning of a category that the fit never saw.
+            present = features.complete_rows()
+        return info.schema.encode_new(features, present, info.missing)
+
+    def _apply_missing_policy(self, features: Features, results: Array) -> Array:
+        """Apply the policy for missing values to results that are not all finite."""
+        missing = self._info.missing
+        if error := features.value_error(None, missing != "raise"):
+            raise error
+        if missing == "drop":
+            results[~features.complete_rows()] = np.nan
+        return results
+
+    def predict(self, X: Any) -> Array:
+        """Predict the targets of new rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and others are ignored.
+
+        Returns
+        -------
+        array of shape (n,) or (n, targets)
+            Under `missing="drop"`, a row with a missing value or an unseen category predicts NaN.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> model.predict([[4], [5]])
+        array([ 9.5, 11.7])
+        """
+        fit, info = self._core_fit, self._stored_info
+        if fit is not None and (info is None or info.schema.is_numeric):
+            predictions = fit.predict_plain(X, self.coef_, self.intercept_)
+            if predictions is not None:
+                return predictions
+        model = self._current_fit()
+        features, table = self._read_new_rows(X)
+        result = model.predict(table, flat=self._has_1d_coef)
+        if result.all_finite and not features.lacks_labels:
+            return result.values
+        return self._apply_missing_policy(features, result.values)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, leaving out the rows that a fit would drop.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+            The mean over the targets.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> round(model.score(X, y), 3)
+        0.931
+        """
+        model = self._current_fit()
+        data = prepare_as_fitted(self, X, y, sample_weight)
+        with data.explained():
+            predictions = model.predict(data.x, flat=False).values
+            return r2_score(data.y, predictions, sample_weight=data.weights)
+
+
+def schema_of(model: SchemaMixin) -> Schema:
+    """The columns that a fitted model or transformer takes."""
+    return model._schema
+
+
+def fit_info(model: LinearModel) -> FitInfo:
+    return model._info
+
+
+def core_fit(model: LinearModel) -> _plumbfit.Fit:
+    """The fit as it was computed, or one of the assigned coefficients if there was none."""
+    return model._core_fit or model._current_fit()
+
+
+def restore_fit(model: LinearModel, fit: _plumbfit.Fit, info: FitInfo) -> None:
+    """Give a model what `core_fit` and `fit_info` returned for another."""
+    model._core_fit = fit
+    model._stored_info = info
+
+
+def prepare_as_fitted(
+    model: LinearModel, X: Any, y: Any, sample_weight: Any, clusters: Any = None
+) -> Dataset:
+    """Read rows with the columns, levels and policy for missing values of the model's fit."""
+    return model._prepare(
+        X, y, sample_weight, clusters=clusters, missing=model._info.missing, **model._known_columns
+    )

@@ -1,0 +1,245 @@
+"""The coefficient table and the statistics of a fit."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .. import _plumbfit
+from .._fit_info import FitInfo
+from .._inputs.conversion.arrays import Array
+from .._inputs.parameters import check_number
+from .._to_frame import to_frame
+from .notes import general_notes, missing_test_notes
+from .report import Report
+
+
+def t_quantile(level: float, freedom: int) -> float:
+    check_number("level", level, above=True)
+    if level >= 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    return float(-special.stdtrit(freedom, (1 - level) / 2))
+
+
+def _number(value: float, digits: int = 6) -> str:
+    return "-" if np.isnan(value) else f"{value:.{digits}g}"
+
+
+def _probability(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else _number(value, 3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """One target's fit. It prints as a table.
+
+    Attributes
+    ----------
+    target : str
+    terms : list of str
+        The intercept comes first.
+    coef, stderr, t, p, lower, upper : arrays of shape (terms,)
+        The estimates, their two-sided tests against 0, and their confidence limits at `level`.
+    level : float
+    cov_type : str
+    n_clusters, cluster_columns : int
+        With several columns of clusters, `n_clusters` is of the one with the fewest.
+    n_rows, n_dropped, df_model, df_residual : int
+    weighted : bool
+        Whether the fit was given weights.
+    f, f_p : float
+        The test that every slope is 0.
+    r2, adjusted_r2, residual_sd, log_likelihood, aic, bic : float
+    notes : list of str
+        Remarks, such as why a test is missing.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+    >>> model = LinearRegression().fit(X, y)
+    >>> summary = model.summary()
+    >>> summary.coef, summary.df_residual
+    (array([0.7, 2.2]), 2)
+    """
+
+    target: str
+    terms: list[str]
+    coef: Array
+    stderr: Array
+    t: Array
+    p: Array
+    lower: Array
+    upper: Array
+    level: float
+    cov_type: str
+    n_clusters: int
+    cluster_columns: int
+    n_rows: int
+    n_dropped: int
+    weighted: bool
+    df_model: int
+    df_residual: int
+    r2: float
+    adjusted_r2: float
+    f: float
+    f_p: float
+    residual_sd: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    notes: list[str]
+
+    def _columns(self) -> list[tuple[str, Any]]:
+        names = ("coef", "stderr", "t", "p", "lower", "upper")
+        return [("term", self.terms), *((name, getattr(self, name)) for name in names)]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The coefficient table as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each term
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> model = LinearRegression().fit(X, y)
+        >>> model.summary().to_frame().columns.tolist()
+        ['term', 'coef', 'stderr', 't', 'p', 'lower', 'upper']
+        """
+        return to_frame(self._columns(), backend)
+
+    def _table(self) -> list[list[str]]:
+        share = f"{100 * self.level:.10g}%"
+        rows = [["term", "coef", "std err", "t", "p", f"{share} lower", f"{share} upper"]]
+        for j, term in enumerate(self.terms):
+            estimates = [_number(self.coef[j]), _number(self.stderr[j])]
+            test = [_number(self.t[j], 4), _probability(self.p[j])]
+            rows.append([term, *estimates, *test, _number(self.lower[j]), _number(self.upper[j])])
+        return rows
+
+    def _facts(self) -> list[list[str]]:
+        dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
+        ways = f"{self.cluster_columns}-way, fewest " if self.cluster_columns > 1 else ""
+        clusters = f" ({ways}{self.n_clusters} clusters)" if self.n_clusters else ""
+        return [
+            ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters],
+            ["R²", _number(self.r2), "Adjusted R²", _number(self.adjusted_r2)],
+            ["Residual SD", _number(self.residual_sd), "Residual df", str(self.df_residual)],
+            [f"F ({self.df_model} df)", _number(self.f), "p of F", _probability(self.f_p)],
+            ["AIC", _number(self.aic, 7), "BIC", _number(self.bic, 7)],
+        ]
+
+    def _report(self) -> Report:
+        return Report(
+            f"Linear regression of {self.target}", self._facts(), self._table(), self.notes
+        )
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
+
+
+class Summaries(tuple[Summary, ...]):
+    """A `Summary` for each target, which print and convert together.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> model = LinearRegression().fit([[0], [1], [2]], [[1, 0], [3, 1], [4, 5]])
+    >>> [summary.target for summary in model.summary()]
+    ['y0', 'y1']
+    """
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The coefficient tables of all the targets as one frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame with a row for each target and term
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> model = LinearRegression().fit([[0], [1], [2]], [[1, 0], [3, 1], [4, 5]])
+        >>> model.summary().to_frame()["target"].tolist()
+        ['y0', 'y0', 'y1', 'y1']
+        """
+        parts = [[("target", [part.target] * len(part.terms)), *part._columns()] for part in self]
+        tables = [dict(columns) for columns in parts]
+        stacked = [(name, np.concatenate([table[name] for table in tables])) for name in tables[0]]
+        return to_frame(stacked, backend)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self))
+
+    def _repr_html_(self) -> str:
+        return "".join(part._repr_html_() for part in self)
+
+
+def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
+    """A summary for each target."""
+    freedom = fit.test_freedom
+    quantile, has_intercept = t_quantile(level, freedom), fit.has_intercept
+    order = [-1] * has_intercept + list(range(fit.features))
+    estimates = fit.coefficients(flat=False)
+    coefs = np.column_stack([estimates.coef, estimates.intercept])[:, order]
+    errors = fit.standard_errors()[:, order]
+    rows, parameters = fit.rows, fit.rank + has_intercept
+    df_model, identified = fit.model_freedom, np.array(fit.identified)[order]
+    terms = [info.schema.intercept_name] * has_intercept + info.schema.terms
+    spread = (rows - fit.spans_constant) / (fit.residual_freedom or np.nan)
+    summaries = []
+    for name, coef, stderr, statistics in zip(
+        info.target_names, coefs, errors, fit.statistics(), strict=True
+    ):
+        untested = list(compress(terms, identified & np.isnan(stderr)))
+        testable = np.full_like(stderr, np.nan) if statistics.is_perfect else stderr
+        with np.errstate(all="ignore"):
+            t, margin = coef / testable, quantile * testable
+        summaries.append(
+            Summary(
+                target=name,
+                terms=terms,
+                coef=coef,
+                stderr=stderr,
+                t=t,
+                p=2 * special.stdtr(freedom, -np.abs(t)),
+                lower=coef - margin,
+                upper=coef + margin,
+                level=level,
+                cov_type=info.cov_type,
+                n_clusters=info.n_clusters,
+                cluster_columns=info.cluster_columns,
+                n_rows=rows,
+                n_dropped=info.n_dropped,
+                weighted=info.weighted,
+                df_model=df_model,
+                df_residual=fit.residual_freedom,
+                r2=statistics.r2,
+                adjusted_r2=1 - (1 - statistics.r2) * spread,
+                f=statistics.f,
+                f_p=float(special.fdtrc(df_model, freedom, statistics.f)),
+                residual_sd=statistics.residual_sd,
+                log_likelihood=statistics.log_likelihood,
+                aic=2 * parameters - 2 * statistics.log_likelihood,
+                bic=float(np.log(rows)) * parameters - 2 * statistics.log_likelihood,
+                notes=missing_test_notes(fit, info, untested, statistics.f, statistics.is_perfect)
+                + general_notes(fit, info),
+            )
+        )
+    return summaries
