@@ -35,6 +35,7 @@ PACKAGES = {
     "polars-ds": "polars_ds",
     "polars-ols": "polars_ols",
     "dask-ml": "dask_ml",
+    "pyfixest": "pyfixest",
 }
 
 

@@ -89,7 +89,7 @@ def results_section(runs):
         case_table(cases, "generated"),
         "### Tables outside the headline",
         case_table(cases, "extra"),
-        "### Other calls, on generated data",
+        "### Other calls",
         case_table(cases, None),
         "### Sources of the real tables",
         table(["Table (distributor)", "Source"], "|---|---|", SOURCES.items()),

@@ -3,6 +3,7 @@
 import functools
 
 import cases_fit  # noqa: F401
+import cases_formulas  # noqa: F401
 import cases_helpers  # noqa: F401
 import cases_linalg  # noqa: F401
 import cases_models  # noqa: F401

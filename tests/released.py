@@ -35,7 +35,7 @@ def answers_of(model, rows, targets):
     answers = {"predict": model.predict(X)}
     for step in model if hasattr(model, "steps") else [model]:
         answers |= {name: getattr(step, name) for name in ATTRIBUTES if hasattr(step, name)}
-    if isinstance(model, LinearRegression):
+    if hasattr(model, "summary"):
         answers |= inference_of(model, X)
     if hasattr(model, "partial_fit") and hasattr(model, "moments_"):
         with warnings.catch_warnings():

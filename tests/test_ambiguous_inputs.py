@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -66,7 +67,7 @@ def test_a_model_of_times_can_be_drawn(times):
     for model in (LinearRegression().fit(frame, Y), curve):
         line = plot.fit(model, frame["t"], Y).lines[0]
         assert line.get_ydata()[0] == pytest.approx(model.predict(frame)[0])
-    plot.pyplot.close("all")
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_example_draws_the_pictures_of_the_manual(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("example", "page", "output"),
+    [
+        ("line_to_overfitting.py", "curves.md", "best: 3 basis functions"),
+        ("wage_analysis.py", "analysis.md", "female:married"),
+    ],
+)
+def test_an_example_draws_the_pictures_of_its_page(
+    example, page, output, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path)])
-    runpy.run_path(str(ROOT / "examples" / "line_to_overfitting.py"))
-    shown = re.findall(r"images/(.*\.png)", (ROOT / "docs" / "curves.md").read_text("utf-8"))
+    runpy.run_path(str(ROOT / "examples" / example))
+    shown = re.findall(r"images/(.*\.png)", (ROOT / "docs" / page).read_text("utf-8"))
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(shown)
-    assert "best: 3 basis functions" in capsys.readouterr().out
+    assert output in capsys.readouterr().out

@@ -10,12 +10,28 @@ from matplotlib import pyplot
 import plumbfit
 from plumbfit import cinema, datasets, distributed, metrics, plot
 from plumbfit._estimators.batch import Fits
+from plumbfit._estimators.formula import FormulaRegression
+from plumbfit._inference.anova import Anova
+from plumbfit._inference.diagnostics import Diagnostics
+from plumbfit._inference.hypotheses import FTest
 from plumbfit._inference.influence import Influence
-from plumbfit._inference.summary import Summaries, Summary
+from plumbfit._inference.summary import Estimate, Summaries, Summary
 from plumbfit._selection.basis_size import BasisSelection
 from plumbfit._selection.cross_validation import CrossValidation
 
-RESULTS = (BasisSelection, CrossValidation, Fits, Influence, Summaries, Summary)
+RESULTS = (
+    Anova,
+    BasisSelection,
+    CrossValidation,
+    Diagnostics,
+    Estimate,
+    Fits,
+    FormulaRegression,
+    FTest,
+    Influence,
+    Summaries,
+    Summary,
+)
 
 
 def public_objects():

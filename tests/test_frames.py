@@ -50,7 +50,7 @@ def test_columns_are_matched_by_name(frame):
     assert (model.coefficient("a"), model.feature_names_in_.tolist()) == (10, ["a", "b"])
     with pytest.raises(ValueError, match=r"lacks columns .* 'b'"):
         model.predict(frame({"a": [5]}))
-    with pytest.raises(KeyError, match="'c'; the terms are 'a', 'b'"):
+    with pytest.raises(KeyError, match="'c'; there are 'a', 'b'"):
         model.coefficient("c")
 
 

@@ -21,6 +21,8 @@ DESCENT = GradientDescentRegressor(0.001, 0.1, record_path=True).fit(
     AGE, height, coef_init=10, intercept_init=165
 )
 PLOTS = {
+    "added_variable": (LINE, AGE, height),
+    "coefficients": (LINE,),
     "fit": (LINE, age, height),
     "plane": (LinearRegression().fit(BOTH, height), BOTH, height),
     "mse_surface": (age, height),
@@ -39,7 +41,7 @@ def no_show(monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.parametrize("name", [name for name in plot.__all__ if name != "diagnostics"])
 def test_each_plot_takes_and_returns_an_axes(name):
     made = getattr(plot, name)(*PLOTS[name])
     given = pyplot.figure().add_subplot(projection="3d" if made.name == "3d" else None)

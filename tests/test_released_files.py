@@ -41,7 +41,7 @@ def check_answers(model, path):
 
 
 def test_no_fixture_has_gone_missing():
-    assert (len(FILES), len(PICKLES)) == (14 + 17, 4 + 4)
+    assert (len(FILES), len(PICKLES)) == (14 + 19, 4 + 5)
 
 
 @each(FILES)
@@ -58,7 +58,7 @@ def test_a_saved_file_opens_whole(path, tmp_path):
         if precise := old_step.get("solution", {}).pop("precise", None):
             assert (new_step["solution"]["row_error"] == ["inf"]) == (precise == [1.0])
         # Later versions add keys to these, and change nothing else.
-        for part in ("fit", "solution", "moments"):
+        for part in ("parameters", "fit", "solution", "moments"):
             assert (old_step.pop(part, 0) or {}).items() <= (new_step.pop(part, 0) or {}).items()
         assert old_step == new_step
 

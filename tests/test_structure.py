@@ -57,6 +57,7 @@ def test_a_circle_through_a_function_is_found():
         ("import plumbfit", "sklearn scipy narwhals plumbfit._estimators"),
         ("import plumbfit.metrics, plumbfit.cinema", "sklearn scipy narwhals pandas"),
         ("from plumbfit import Moments, fit_groups", "sklearn pandas"),
+        ("from plumbfit import LinearRegression, diagnose", "formulaic"),
     ],
 )
 def test_heavy_libraries_load_on_first_use(code, unwanted):

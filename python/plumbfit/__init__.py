@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from ._estimators.basis import GaussianBasis
     from ._estimators.batch import fit_groups, fit_rolling
     from ._estimators.descent import GradientDescentRegressor
+    from ._estimators.formula import regress
     from ._estimators.linear import LinearRegression
     from ._estimators.ridge import Ridge, RidgeCV
+    from ._inference.diagnostics import diagnose
     from ._inference.influence import influence
     from ._io import load, save
     from ._moments import Moments
@@ -31,10 +33,12 @@ _LAZY = {
     "Ridge": "_estimators.ridge",
     "RidgeCV": "_estimators.ridge",
     "cross_validate": "_selection.cross_validation",
+    "diagnose": "_inference.diagnostics",
     "fit_groups": "_estimators.batch",
     "fit_rolling": "_estimators.batch",
     "influence": "_inference.influence",
     "load": "_io",
+    "regress": "_estimators.formula",
     "save": "_io",
     "select_basis": "_selection.basis_size",
 }
@@ -53,12 +57,14 @@ __all__ = [
     "SingularMatrixError",
     "__version__",
     "cross_validate",
+    "diagnose",
     "fit_groups",
     "fit_rolling",
     "influence",
     "inv",
     "load",
     "matmul",
+    "regress",
     "save",
     "select_basis",
     "solve",

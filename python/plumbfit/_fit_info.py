@@ -2,9 +2,24 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ._inputs.targets import default_target_names
 from ._inputs.terms.schema import Schema, numeric_schema
+
+
+class ArgumentColumns(NamedTuple):
+    """The arguments of a formula's fit that were given as the names of columns."""
+
+    weights: str | None = None
+    clusters: tuple[str, ...] = ()
+    time: str | None = None
+
+    def all(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.weights, *self.clusters, self.time) if name is not None)
+
+
+_NO_COLUMNS = ArgumentColumns()
 
 
 @dataclass(frozen=True)
@@ -19,6 +34,8 @@ class FitInfo:
     n_clusters: int = 0
     weighted: bool = False  # Whether the user gave weights.
     cluster_columns: int = 1  # With several, `n_clusters` is of the one with the fewest.
+    max_lag: int = 0
+    argument_columns: ArgumentColumns = _NO_COLUMNS
 
 
 @functools.lru_cache(maxsize=64)

@@ -12,7 +12,10 @@ __all__ = [
     "STATUS_NAMES",
     "BatchFits",
     "Coefficients",
+    "Contrast",
     "Descent",
+    "Diagnostics",
+    "FTest",
     "Fit",
     "FoldErrors",
     "Influence",
@@ -30,7 +33,11 @@ __all__ = [
     "check_matrix",
     "check_weights",
     "column_ranges",
+    "contrast",
+    "covariance",
     "descend",
+    "diagnose",
+    "errors_with_moving_means",
     "fit",
     "fit_groups",
     "fit_moments",
@@ -44,6 +51,7 @@ __all__ = [
     "matmul",
     "number_labels",
     "observed_means",
+    "partial_feature",
     "ridge_errors",
     "row_values",
     "score",
@@ -53,6 +61,8 @@ __all__ = [
     "simd_level",
     "simd_levels",
     "solve",
+    "test_leaving_out",
+    "test_restrictions",
     "thread_count",
 ]
 
@@ -205,6 +215,8 @@ class Fit:
     @property
     def spans_constant(self) -> bool: ...
     @property
+    def omits_dependent(self) -> bool: ...
+    @property
     def model_freedom(self) -> int: ...
     def predict(self, x: _Table, *, flat: bool) -> Predictions: ...
     def predict_plain(self, x: Any, coef: Any, intercept: Any) -> _Array | None: ...
@@ -224,9 +236,62 @@ def fit(
     intercept: bool,
     alphas: Sequence[float],
     positive: bool,
+    omits_dependent: bool,
     cov_type: str,
     clusters: Sequence[_Array],
+    order: _Array | None,
+    periods: _Array | None,
+    max_lag: int,
 ) -> Fit: ...
+def covariance(fit: Fit, target: int) -> _Array: ...
+
+@final
+class Contrast:
+    @property
+    def estimate(self) -> float: ...
+    @property
+    def standard_error(self) -> float: ...
+
+def contrast(fit: Fit, target: int, factors: Sequence[float]) -> Contrast | None: ...
+
+@final
+class FTest:
+    @property
+    def squares(self) -> float: ...
+    @property
+    def freedom(self) -> int: ...
+    @property
+    def f(self) -> float: ...
+
+def test_restrictions(
+    fit: Fit,
+    target: int,
+    matrix: _Array,
+    values: Sequence[float],
+    *,
+    omitted: Literal["absent", "unknown"],
+) -> FTest | None: ...
+def test_leaving_out(
+    fit: Fit, target: int, sequences: Sequence[Sequence[Sequence[int]]]
+) -> list[list[FTest]]: ...
+
+@final
+class Diagnostics:
+    @property
+    def residuals(self) -> _Array: ...
+    @property
+    def variance_inflation(self) -> list[float]: ...
+    @property
+    def breusch_pagan(self) -> list[float]: ...
+    @property
+    def breusch_pagan_freedom(self) -> int: ...
+    @property
+    def durbin_watson(self) -> list[float]: ...
+
+def diagnose(
+    fit: Fit, x: _Table, y: _Table, weights: _Array | None, order: _Array | None
+) -> Diagnostics | None: ...
+def partial_feature(fit: Fit, x: _Table, feature: int) -> _Array: ...
 
 @final
 class PlainFit:

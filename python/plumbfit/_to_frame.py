@@ -23,6 +23,17 @@ def _of_one_type(labels: list[Any]) -> list[Any]:
     return texts if len(set(texts)) == len(texts) else [*map(repr, labels)]
 
 
+def by_target(columns: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """The columns, with one that has an axis of targets split into a numbered column for each."""
+    split = []
+    for name, values in columns:
+        if values.ndim == 1:
+            split.append((name, values))
+        else:
+            split += [(f"{name}_{target}", column) for target, column in enumerate(values.T)]
+    return split
+
+
 def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:
     """A native frame, with `index` if it is pandas. A taken name gets a trailing underscore."""
     named: dict[str, Any] = {}

@@ -85,10 +85,15 @@ class AccuracyWarning(UserWarning):
     """
 
 
+def outside_frame() -> tuple[FrameType | None, int]:
+    """The first frame of the stack outside this package, and how many calls lie between."""
+    depth = 0
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("plumbfit."):
+        depth, frame = depth + 1, frame.f_back
+    return frame, depth
+
+
 def warn_caller(message: str, category: type[Warning]) -> None:
     """Warn at the first line outside this package, however deep the call."""
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("plumbfit."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, stacklevel=outside_frame()[1] + 1)

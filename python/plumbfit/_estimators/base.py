@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _plumbfit
 from .._fit_info import FitInfo, array_fit_info, frame_fit_info
+from .._inference.names import position_of
 from .._inference.warnings import warn_if_unreliable
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
@@ -21,7 +22,6 @@ from .._inputs.terms.features import Features, Table
 from .._inputs.terms.schema import Schema
 from .._moments import Moments, shows_weights
 from .._old_pickles import OLD_ATTRIBUTES
-from .._wording import listed
 from ..exceptions import NotFiniteError
 from ..metrics import r2_score
 
@@ -86,6 +86,11 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             X, y, sample_weight, owner=owner, penalised=penalised, advice=MISSING_ADVICE, **options
         )
 
+    def _prepare_as_fitted(self, X: Any, y: Any, sample_weight: Any, **arguments: Any) -> Dataset:
+        """Read rows with the columns, levels and policy for missing values of the fit."""
+        known = {"missing": self._info.missing, **self._known_columns}
+        return self._prepare(X, y, sample_weight, **arguments, **known)
+
     def _fit_plain(self, X: Any, y: Any, sample_weight: Any, alpha: float | None) -> bool:
         """Fit in one call to the core and return True, unless the inputs need the general path.
 
@@ -122,7 +127,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         estimates = fit.coefficients(flat=flat)
         self.coef_, self.intercept_ = estimates.coef, estimates.intercept
         self._core_fit, self._stored_info = fit, info
-        self.n_features_in_ = info.schema.width
+        self.n_features_in_ = info.schema.input_width
 
     def _info_of(self, data: Dataset, **covariance: Any) -> FitInfo:
         return FitInfo(
@@ -210,16 +215,8 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         2.2
         """
         terms = self.terms_
-        for column in self._schema.columns:
-            if column.name == str(name) and column.kind != "category":
-                name = column.terms[0]  # A date's term has its unit in its name.
-        if str(name) not in terms:
-            if name == self._schema.intercept_name:
-                return self.intercept_
-            raise KeyError(
-                f"there is no term {name!r}; the terms are {listed([*map(repr, terms)])}"
-            )
-        return self.coef_[..., terms.index(str(name))][()]
+        position = position_of(name, [*terms, self._schema.intercept_name])
+        return self.intercept_ if position == len(terms) else self.coef_[..., position][()]
 
     def _read_new_rows(self, X: Any) -> tuple[Features, Table]:
         info = self._info
@@ -273,13 +270,14 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             return result.values
         return self._apply_missing_policy(features, result.values)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² of the predictions, leaving out the rows that a fit would drop.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, p)
         y : array, series or frame of shape (n,) or (n, targets)
+            A formula model computes it from X.
         sample_weight : array of shape (n,), optional
 
         Returns
@@ -296,7 +294,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         0.931
         """
         model = self._current_fit()
-        data = prepare_as_fitted(self, X, y, sample_weight)
+        data = self._prepare_as_fitted(X, y, sample_weight)
         with data.explained():
             predictions = model.predict(data.x, flat=False).values
             return r2_score(data.y, predictions, sample_weight=data.weights)
@@ -320,12 +318,3 @@ def restore_fit(model: LinearModel, fit: _plumbfit.Fit, info: FitInfo) -> None:
     """Give a model what `core_fit` and `fit_info` returned for another."""
     model._core_fit = fit
     model._stored_info = info
-
-
-def prepare_as_fitted(
-    model: LinearModel, X: Any, y: Any, sample_weight: Any, clusters: Any = None
-) -> Dataset:
-    """Read rows with the columns, levels and policy for missing values of the model's fit."""
-    return model._prepare(
-        X, y, sample_weight, clusters=clusters, missing=model._info.missing, **model._known_columns
-    )

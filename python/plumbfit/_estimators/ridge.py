@@ -108,8 +108,8 @@ class Ridge(StreamingModel):
         super()._store(fit, info, True, more_rows)
 
     def _objective(self) -> Objective:
-        intercept, _, positive = Objective.checked(self.fit_intercept, self.positive)
-        return Objective(intercept, _penalties(self.alpha, "alpha", above=False), positive)
+        objective = Objective.checked(self.fit_intercept, self.positive)
+        return objective._replace(alphas=_penalties(self.alpha, "alpha", above=False))
 
 
 class RidgeCV(LinearModel):

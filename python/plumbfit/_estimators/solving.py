@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from .. import _plumbfit
 from .._inputs.dataset import Dataset
 from .._inputs.parameters import check_choice
+from .._inputs.timeline import Timeline
+
+_NO_TIME = Timeline()
 
 
 class Objective(NamedTuple):
@@ -14,6 +17,7 @@ class Objective(NamedTuple):
     intercept: bool = True
     alphas: Sequence[float] = (0.0,)  # One for all targets, or one for each.
     positive: bool = False
+    omits_dependent: bool = False  # Otherwise dependent terms get the coefficients of least norm.
 
     @classmethod
     def checked(cls, fit_intercept: Any, positive: Any) -> "Objective":
@@ -23,7 +27,9 @@ class Objective(NamedTuple):
         return cls(intercept=bool(fit_intercept), positive=bool(positive))
 
 
-def solve(data: Dataset, objective: Objective, cov_type: str = "classical") -> _plumbfit.Fit:
+def solve(
+    data: Dataset, objective: Objective, cov_type: str = "classical", timeline: Timeline = _NO_TIME
+) -> _plumbfit.Fit:
     with data.explained():
         return _plumbfit.fit(
             data.x,
@@ -32,4 +38,5 @@ def solve(data: Dataset, objective: Objective, cov_type: str = "classical") -> _
             cov_type=cov_type,
             clusters=data.clusters,
             **objective._asdict(),
+            **timeline._asdict(),
         )

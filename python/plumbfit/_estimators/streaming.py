@@ -54,7 +54,13 @@ class StreamingModel(LinearModel):
 
     def _store_moments(self, moments: Moments, more_rows: bool) -> None:
         contents = contents_of(coded_for_fit(moments, self.fit_intercept, self._is_penalised))
-        fit = _plumbfit.fit_moments(contents.core, **self._objective()._asdict())
+        objective = self._objective()
+        fit = _plumbfit.fit_moments(
+            contents.core,
+            intercept=objective.intercept,
+            alphas=objective.alphas,
+            positive=objective.positive,
+        )
         info = FitInfo(
             contents.schema,
             contents.target_names,

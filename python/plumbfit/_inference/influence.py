@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.base import fit_info, prepare_as_fitted
-from .._estimators.linear import LinearRegression, fit_with_covariance
+from .._estimators.least_squares import (
+    LeastSquaresModel,
+    fit_with_covariance,
+    not_the_training_rows,
+    training_data,
+)
 from .._inputs.conversion.alignment import index_of
 from .._inputs.conversion.arrays import Array
-from .._to_frame import to_frame
+from .._inputs.dataset import Dataset
+from .._to_frame import by_target, to_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,30 +62,34 @@ class Influence:
         >>> rows.to_frame().columns.tolist()
         ['leverage', 'studentized', 'studentized_external', 'cooks_distance']
         """
-        columns = []
-        for name in ("leverage", "studentized", "studentized_external", "cooks_distance"):
-            values = getattr(self, name)
-            if values.ndim == 1:
-                columns.append((name, values))
-            else:
-                columns += [(f"{name}_{t}", column) for t, column in enumerate(values.T)]
-        return to_frame(columns, backend, self.index)
+        names = ("leverage", "studentized", "studentized_external", "cooks_distance")
+        return to_frame(
+            by_target([(name, getattr(self, name)) for name in names]), backend, self.index
+        )
 
 
 def influence(
-    model: LinearRegression, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None
+    model: LeastSquaresModel,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    clusters: Any = None,
+    time: Any = None,
 ) -> Influence:
     """Leverage, studentised residuals and Cook's distance of the rows that `model` fitted.
 
     Parameters
     ----------
-    model : LinearRegression
+    model : LinearRegression, or the result of `regress`
     X : array, sparse matrix or frame of shape (n, p)
+        A formula model takes its frame alone.
     y : array, series or frame of shape (n,) or (n, targets)
     sample_weight : array of shape (n,), optional
         With X and y, the same as in the fit.
     clusters : array, series or frame of shape (n,) or (n, ways), optional
         Needed only if the fit dropped rows for a missing cluster.
+    time : array or series of shape (n,), optional
+        Needed only if the fit dropped rows for a missing time.
 
     Returns
     -------
@@ -94,26 +103,21 @@ def influence(
     >>> rows.leverage
     array([0.7, 0.3, 0.3, 0.7])
     """
-    if not isinstance(model, LinearRegression):
-        raise TypeError(f"model must be a plumbfit.LinearRegression, not {type(model).__name__}")
+    data = training_data(model, X, y, sample_weight, clusters, time)
+    return influence_of(model, data, index_of(X))
+
+
+def influence_of(model: LeastSquaresModel, data: Dataset, index: Any = None) -> Influence:
     fit = fit_with_covariance(model)
-    info = fit_info(model)
-    data = prepare_as_fitted(model, X, y, sample_weight, clusters)
     result = fit.influence(data.x, data.targets, data.weights)
     measures = result.measures
     leverage, present = measures[:, 0], data.present
     if not result.matches_fit:
-        data.moments()  # Raises if a value that is not finite is the cause.
-        may_lack_cluster = info.n_clusters and data.n_dropped < info.n_dropped
-        advice = ". If some rows had no cluster, pass clusters too" if may_lack_cluster else ""
-        raise ValueError(
-            f"influence needs the {fit.rows} rows that the model was fitted to, with the same "
-            f"y and the same sample_weight, but these differ{advice}"
-        )
+        raise not_the_training_rows(model, data, "influence")
     if present is not None:
         leverage[~present] = np.nan
-    by_target = measures[:, 1:].reshape(data.rows, -1, 3)
+    per_target = measures[:, 1:].reshape(data.rows, -1, 3)
     if np.ndim(model.coef_) == 1:
-        by_target = by_target[:, 0]
-    internal, external, cook = np.moveaxis(by_target, -1, 0)
-    return Influence(leverage, internal, external, cook, index_of(X))
+        per_target = per_target[:, 0]
+    internal, external, cook = np.moveaxis(per_target, -1, 0)
+    return Influence(leverage, internal, external, cook, index)

@@ -1,10 +1,20 @@
-"""Laying out a summary as text or HTML."""
+"""Laying out a table of results as text or HTML."""
 
 from collections.abc import Container
 from html import escape
 from typing import NamedTuple
 
+import numpy as np
+
 from .._wording import printable
+
+
+def format_number(value: float, digits: int = 6) -> str:
+    return "-" if np.isnan(value) else f"{value:.{digits}g}"
+
+
+def format_probability(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else format_number(value, 3)
 
 
 class Report(NamedTuple):
@@ -15,7 +25,9 @@ class Report(NamedTuple):
 
     def text(self) -> str:
         header, *body = _aligned_lines(self.table, "<".ljust(len(self.table[0]), ">"))
-        lines = [printable(self.title), "", *_aligned_lines(self.facts, "<<<<")]
+        lines = [printable(self.title)]
+        if self.facts:
+            lines += ["", *_aligned_lines(self.facts, "<<<<")]
         lines += ["", header, "-" * len(header), *body]
         if self.notes:
             lines += ["", *self.notes]

@@ -12,8 +12,10 @@ from .._fit_info import FitInfo
 from .._inputs.conversion.arrays import Array
 from .._inputs.parameters import check_number
 from .._to_frame import to_frame
+from .._wording import printable
+from .names import match_name, position_of
 from .notes import general_notes, missing_test_notes
-from .report import Report
+from .report import Report, format_number, format_probability
 
 
 def t_quantile(level: float, freedom: int) -> float:
@@ -23,17 +25,65 @@ def t_quantile(level: float, freedom: int) -> float:
     return float(-special.stdtrit(freedom, (1 - level) / 2))
 
 
-def _number(value: float, digits: int = 6) -> str:
-    return "-" if np.isnan(value) else f"{value:.{digits}g}"
+def t_tests(
+    coef: Any, stderr: Any, fit: _plumbfit.Fit, is_perfect: bool, level: float
+) -> tuple[Any, Any, Any, Any]:
+    """t and p against 0, and the lower and upper confidence limits."""
+    freedom = fit.test_freedom
+    testable = stderr * np.nan if is_perfect else stderr
+    with np.errstate(all="ignore"):
+        t, margin = coef / testable, t_quantile(level, freedom) * testable
+    return t, 2 * special.stdtr(freedom, -np.abs(t)), coef - margin, coef + margin
 
 
-def _probability(value: float) -> str:
-    return "<1e-300" if value < 1e-300 else _number(value, 3)
+def summary_order(fit: _plumbfit.Fit) -> list[int]:
+    """The core has the intercept last, and a summary has it first."""
+    return [fit.features] * fit.has_intercept + list(range(fit.features))
+
+
+def summary_terms(fit: _plumbfit.Fit, info: FitInfo) -> list[str]:
+    return [info.schema.intercept_name] * fit.has_intercept + info.schema.terms
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """One coefficient, or one combination of them.
+
+    Attributes
+    ----------
+    term : str
+    coef, stderr, t, p, lower, upper : float
+        The estimate, its two-sided test against 0, and its confidence limits.
+
+    Examples
+    --------
+    >>> from plumbfit import LinearRegression
+    >>> LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 4, 8]).summary()["x0"]
+    x0: 2.2 (std err 0.424264), t = 5.185, p = 0.0352, limits 0.374539 to 4.02546
+    """
+
+    term: str
+    coef: float
+    stderr: float
+    t: float
+    p: float
+    lower: float
+    upper: float
+
+    def __repr__(self) -> str:
+        coef, stderr, t, p, lower, upper = self._cells()
+        estimate = f"{printable(self.term)}: {coef} (std err {stderr})"
+        return f"{estimate}, t = {t}, p = {p}, limits {lower} to {upper}"
+
+    def _cells(self) -> list[str]:
+        estimates = map(format_number, (self.coef, self.stderr))
+        limits = map(format_number, (self.lower, self.upper))
+        return [*estimates, format_number(self.t, 4), format_probability(self.p), *limits]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """One target's fit. It prints as a table.
+    """One target's fit. It prints as a table, and `summary[term]` is one row, an `Estimate`.
 
     Attributes
     ----------
@@ -52,6 +102,10 @@ class Summary:
     f, f_p : float
         The test that every slope is 0.
     r2, adjusted_r2, residual_sd, log_likelihood, aic, bic : float
+    max_lag : int
+        Of a Newey-West covariance.
+    omitted : tuple of str
+        The terms of a formula that depend on those before them. They have NaN throughout.
     notes : list of str
         Remarks, such as why a test is missing.
 
@@ -91,6 +145,20 @@ class Summary:
     aic: float
     bic: float
     notes: list[str]
+    max_lag: int = 0
+    omitted: tuple[str, ...] = ()
+
+    def __getitem__(self, term: str) -> Estimate:
+        if not isinstance(term, str):
+            raise TypeError(f"a summary's rows go by the term's name, not by {term!r}")
+        return self._row(position_of(term, self.terms))
+
+    def __contains__(self, term: str) -> bool:
+        return match_name(str(term), self.terms) is not None
+
+    def _row(self, position: int) -> Estimate:
+        numbers = (self.coef, self.stderr, self.t, self.p, self.lower, self.upper)
+        return Estimate(self.terms[position], *(float(values[position]) for values in numbers))
 
     def _columns(self) -> list[tuple[str, Any]]:
         names = ("coef", "stderr", "t", "p", "lower", "upper")
@@ -120,22 +188,28 @@ class Summary:
     def _table(self) -> list[list[str]]:
         share = f"{100 * self.level:.10g}%"
         rows = [["term", "coef", "std err", "t", "p", f"{share} lower", f"{share} upper"]]
+        omitted = set(self.omitted)
         for j, term in enumerate(self.terms):
-            estimates = [_number(self.coef[j]), _number(self.stderr[j])]
-            test = [_number(self.t[j], 4), _probability(self.p[j])]
-            rows.append([term, *estimates, *test, _number(self.lower[j]), _number(self.upper[j])])
+            cells = ["omitted", *[""] * 5] if term in omitted else self._row(j)._cells()
+            rows.append([term, *cells])
         return rows
 
     def _facts(self) -> list[list[str]]:
         dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
         ways = f"{self.cluster_columns}-way, fewest " if self.cluster_columns > 1 else ""
         clusters = f" ({ways}{self.n_clusters} clusters)" if self.n_clusters else ""
+        lags = f" (Newey-West, lag {self.max_lag})" if self.cov_type == "HAC" else ""
         return [
-            ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters],
-            ["R²", _number(self.r2), "Adjusted R²", _number(self.adjusted_r2)],
-            ["Residual SD", _number(self.residual_sd), "Residual df", str(self.df_residual)],
-            [f"F ({self.df_model} df)", _number(self.f), "p of F", _probability(self.f_p)],
-            ["AIC", _number(self.aic, 7), "BIC", _number(self.bic, 7)],
+            ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters + lags],
+            ["R²", format_number(self.r2), "Adjusted R²", format_number(self.adjusted_r2)],
+            ["Residual SD", format_number(self.residual_sd), "Residual df", str(self.df_residual)],
+            [
+                f"F ({self.df_model} df)",
+                format_number(self.f),
+                "p of F",
+                format_probability(self.f_p),
+            ],
+            ["AIC", format_number(self.aic, 7), "BIC", format_number(self.bic, 7)],
         ]
 
     def _report(self) -> Report:
@@ -193,24 +267,22 @@ class Summaries(tuple[Summary, ...]):
 
 def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
     """A summary for each target."""
-    freedom = fit.test_freedom
-    quantile, has_intercept = t_quantile(level, freedom), fit.has_intercept
-    order = [-1] * has_intercept + list(range(fit.features))
+    freedom, has_intercept, order = fit.test_freedom, fit.has_intercept, summary_order(fit)
     estimates = fit.coefficients(flat=False)
     coefs = np.column_stack([estimates.coef, estimates.intercept])[:, order]
     errors = fit.standard_errors()[:, order]
     rows, parameters = fit.rows, fit.rank + has_intercept
     df_model, identified = fit.model_freedom, np.array(fit.identified)[order]
-    terms = [info.schema.intercept_name] * has_intercept + info.schema.terms
+    terms = summary_terms(fit, info)
+    is_omitted = ~identified & fit.omits_dependent
+    coefs[:, is_omitted] = np.nan
     spread = (rows - fit.spans_constant) / (fit.residual_freedom or np.nan)
     summaries = []
     for name, coef, stderr, statistics in zip(
         info.target_names, coefs, errors, fit.statistics(), strict=True
     ):
         untested = list(compress(terms, identified & np.isnan(stderr)))
-        testable = np.full_like(stderr, np.nan) if statistics.is_perfect else stderr
-        with np.errstate(all="ignore"):
-            t, margin = coef / testable, quantile * testable
+        t, p, lower, upper = t_tests(coef, stderr, fit, statistics.is_perfect, level)
         summaries.append(
             Summary(
                 target=name,
@@ -218,9 +290,9 @@ def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
                 coef=coef,
                 stderr=stderr,
                 t=t,
-                p=2 * special.stdtr(freedom, -np.abs(t)),
-                lower=coef - margin,
-                upper=coef + margin,
+                p=p,
+                lower=lower,
+                upper=upper,
                 level=level,
                 cov_type=info.cov_type,
                 n_clusters=info.n_clusters,
@@ -240,6 +312,8 @@ def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
                 bic=float(np.log(rows)) * parameters - 2 * statistics.log_likelihood,
                 notes=missing_test_notes(fit, info, untested, statistics.f, statistics.is_perfect)
                 + general_notes(fit, info),
+                max_lag=info.max_lag,
+                omitted=tuple(compress(terms, is_omitted)),
             )
         )
     return summaries

@@ -1,7 +1,5 @@
 """Warnings that a fit is rank-deficient, or less accurate than promised."""
 
-from itertools import islice
-
 import numpy as np
 
 from .. import _plumbfit
@@ -38,14 +36,14 @@ def warn_of_inaccurate_leave_one_out() -> None:
 
 def _rank_message(fit: _plumbfit.Fit, schema: Schema, where: str) -> str:
     *slopes, intercept = fit.identified
+    if fit.omits_dependent:
+        omitted = [repr(term) for term, own in zip(schema.terms, slopes, strict=True) if not own]
+        return f"terms that depend on those before them were omitted: {listed(omitted, 8)}."
     numbers: list[str] = []
     categories: list[str] = []
-    flags = iter(slopes)
-    for column in schema.columns:
-        if not all([*islice(flags, len(column.terms))]):
-            (categories if column.kind == "category" else numbers).append(repr(column.name))
-    if not schema.columns:
-        numbers = [f"'x{j}'" for j, is_known in enumerate(slopes) if not is_known]
+    for group in schema.term_groups:
+        if not all(slopes[group.positions.start : group.positions.stop]):
+            (categories if group.has_levels else numbers).append(repr(group.name))
     names = [listed(numbers, 8)] if numbers else []
     names += [] if intercept or not fit.has_intercept else ["the intercept"]
     names += [f"levels of {listed(categories, 3)}"] if categories else []

@@ -1,6 +1,6 @@
 """X, y and the weights of one call, checked and coded, with missing values dealt with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +13,7 @@ from ..exceptions import MemoryLimitError, NotFiniteError
 from .conversion.alignment import check_aligned, index_of
 from .conversion.arguments import as_weights
 from .conversion.arrays import Array
+from .conversion.columns import Numbers
 from .conversion.frames import reader_for
 from .conversion.grouping import among_present, cluster_codes
 from .parameters import check_choice
@@ -25,6 +26,7 @@ from .terms.features import (
     read_features,
 )
 from .terms.schema import Schema
+from .timeline import read_time
 
 MISSING_POLICIES = ("raise", "drop", "mean")
 
@@ -32,7 +34,7 @@ MISSING_POLICIES = ("raise", "drop", "mean")
 def check_size(features: Features) -> None:
     shape = (features.rows, features.width)
     for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
-        if size == 0:
+        if size == 0 and not (features.is_computed and features.rows):
             raise ValueError(
                 f"X is empty: it has 0 {what} (shape={shape}) while a minimum of 1 is required."
             )
@@ -84,6 +86,7 @@ class Dataset:
     clusters: Sequence[Array] = ()
     missing: str = "raise"
     weighted: bool = False  # Whether the user gave weights. Dropping rows gives them too.
+    time: Numbers | None = None
 
     @property
     def targets(self) -> Table:
@@ -146,10 +149,12 @@ def prepare(
     *,
     clusters: Any = None,
     groups: Any = None,
+    time: Any = None,
     missing: str = "raise",
     intercept: bool = True,
     penalised: bool = False,
     schema: Schema | None = None,
+    learn: Callable[..., Schema] = Schema.learn,
     target_names: tuple[str, ...] = (),
     stream: bool = False,
     allow_1d: bool = False,
@@ -185,12 +190,17 @@ def prepare(
     if type(y) is not np.ndarray or sample_weight is not None or groups is not None:
         check_aligned(**others)
     codes = [] if clusters is None else cluster_codes(clusters, features.rows, **others)
+    times = None
+    if time is not None:
+        check_aligned(**others, time=time)
+        times = read_time(time, features.rows)
     if missing != "raise":
-        weights, dropped = _drop(features, targets, weights, codes, missing, drop_infinite, stream)
+        gaps = _gaps_in_arguments(codes, times)
+        weights, dropped = _drop(features, targets, weights, gaps, missing, drop_infinite, stream)
     codes = [among_present(c, "clusters", None if weights is None else weights != 0) for c in codes]
     present = None if weights is None or features.is_numeric else weights != 0
     if schema is None:
-        schema = Schema.learn(features, present, missing_level=missing == "mean", partial=stream)
+        schema = learn(features, present, missing_level=missing == "mean", partial=stream)
         schema = schema.coded(intercept, penalised)
         if missing == "mean":
             fill = training_means(schema.encode(features, present), weights, schema.terms)
@@ -216,6 +226,7 @@ def prepare(
         codes,
         missing,
         sample_weight is not None,
+        times,
     )
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):
@@ -223,19 +234,26 @@ def prepare(
     return data
 
 
+def _gaps_in_arguments(clusters: list[Array], time: Numbers | None) -> dict[str, Array]:
+    """For each argument that some rows lack, those rows."""
+    gaps = {}
+    if clusters and (blank := np.min(clusters, axis=0) < 0).any():
+        gaps["clusters"] = blank
+    if time is not None and (blank := np.isnan(time.whole())).any():
+        gaps["time"] = blank
+    return gaps
+
+
 def _drop(
     features: Features,
     targets: Array,
     weights: Array | None,
-    clusters: list[Array],
+    gaps: dict[str, Array],
     missing: str,
     drop_infinite: bool,
     may_drop_all: bool,
 ) -> tuple[Array | None, Array | None]:
     """Weights that leave out the incomplete rows, and the flags of those rows."""
-    gaps = {}
-    if clusters and (blank := np.min(clusters, axis=0) < 0).any():
-        gaps["clusters"] = blank
     if weights is not None:
         if missing == "drop" and (blank := np.isnan(weights)).any():
             gaps["sample_weight"], weights = blank, np.where(blank, 1, weights)

@@ -9,7 +9,7 @@ from .conversion.arguments import as_targets
 from .conversion.arrays import Array, as_array, is_frame_like, split_real
 from .conversion.columns import Numbers, from_matrix
 from .conversion.frames import Source, numbers_of, stacked
-from .terms.features import Table, number_block, unique_names
+from .terms.features import Features, Table, number_block, unique_names
 
 
 def _exact_table(columns: list[Numbers], array: Array) -> Table | None:
@@ -24,6 +24,11 @@ def read_targets(y: Any, order: tuple[str, ...]) -> tuple[Array, Table | None, t
     of each target. A frame is put in the `order` if it has those names."""
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64:
         return y, None, default_target_names(1)
+    if isinstance(y, Features):
+        columns = [column for column in y.columns if isinstance(column, Numbers)]
+        arrays = [column.whole() for column in columns]
+        array = arrays[0] if len(arrays) == 1 else np.array(arrays).T
+        return array, _exact_table(columns, array), tuple(y.names or ())
     if not is_frame_like(y):
         array, low = split_real(as_array(y, "y"), "y")
         names = default_target_names(array.shape[1] if as_targets(array, "y").ndim == 2 else 1)

@@ -15,13 +15,15 @@ from .. import _plumbfit
 from .._estimators.base import LinearModel, core_fit, fit_info, restore_fit, schema_of
 from .._estimators.basis import GaussianBasis, restore_schema
 from .._estimators.descent import GradientDescentRegressor
+from .._estimators.formula import FormulaRegression
 from .._estimators.linear import LinearRegression
 from .._estimators.ridge import Ridge, RidgeCV
-from .._fit_info import FitInfo
+from .._fit_info import ArgumentColumns, FitInfo
 from .._inputs.conversion.arrays import Array
 from .._inputs.terms.coding import Column
 from .._inputs.terms.schema import Schema
 from .._moments import shows_weights
+from .formulas import read_formula, write_formula
 from .values import (
     is_count,
     read_numbers,
@@ -43,7 +45,12 @@ class Layout(NamedTuple):
 LAYOUTS = {
     "LinearRegression": Layout(
         LinearRegression,
-        parameters=("fit_intercept", "positive", "cov_type", "missing"),
+        parameters=("fit_intercept", "positive", "cov_type", "missing", "max_lag"),
+        attributes=("coef_", "intercept_"),
+    ),
+    "FormulaRegression": Layout(
+        FormulaRegression,
+        parameters=("formula", "cov_type", "max_lag", "missing"),
         attributes=("coef_", "intercept_"),
     ),
     "Ridge": Layout(
@@ -83,7 +90,7 @@ SOLUTION_KEYS = (
     *_SOLUTION_KEYS_OF_ALL_VERSIONS,
     *("solver", "precision", "promised_error", "variance_error", "row_error"),
     *("residual_freedom", "test_freedom", "robust_meat_low", "robust_noise"),
-    *("spans_constant", "rounding_squares"),
+    *("spans_constant", "omits_dependent", "rounding_squares"),
 )
 MOMENTS_KEYS = (
     *_SHARED_KEYS,
@@ -93,11 +100,12 @@ MOMENTS_KEYS = (
 )
 
 # What stands in for the keys of `fit` that version 1 lacks.
-_VERSION_1_FIT = {"weighted": False, "cluster_columns": 1}
+_VERSION_1_FIT = {"weighted": False, "cluster_columns": 1, "max_lag": 0}
+_VERSION_1_PARAMETERS = {"max_lag": None}
 
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
 _MISSING_POLICIES = ("raise", "drop", "mean")
-_COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
+_COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
 
 def write_model(model: Any) -> dict[str, Any]:
@@ -121,6 +129,9 @@ def write_model(model: Any) -> dict[str, Any]:
         "attributes": {key: write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
         "schema": _write_schema(schema_of(model)),
     }
+    if isinstance(model, FormulaRegression):
+        document["formula"] = write_formula(model)
+        document["parameters"]["formula"] = document["formula"]["text"]
     if isinstance(model, LinearModel):
         fit = core_fit(model)
         moments = fit.moments
@@ -137,13 +148,19 @@ def read_model(document: dict[str, Any], version: int) -> Any:
         return Pipeline(steps)
     require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
     layout, schema = LAYOUTS[document["class"]], _read_schema(document["schema"])
-    parameters = {key: read_value(document["parameters"][key]) for key in layout.parameters}
+    given = document["parameters"]
+    given = {**_VERSION_1_PARAMETERS, **given} if version == 1 else given
+    parameters = {key: read_value(given[key]) for key in layout.parameters}
     model = layout.cls(**parameters)
     for key in layout.attributes:
         setattr(model, key, read_value(document["attributes"][key]))
-    model.n_features_in_ = schema.width
+    named = ArgumentColumns()
+    if isinstance(model, FormulaRegression):
+        schema, named = read_formula(document["formula"], schema)
+        require(model.formula == document["formula"]["text"], "it has two different formulas")
+    model.n_features_in_ = schema.input_width
     if isinstance(model, LinearModel):
-        _read_linear(model, document, schema, version)
+        _read_linear(model, document, schema, named, version)
     else:
         sound = model.centers_.ndim == 2 and model.widths_.shape == (len(model.centers_),)
         require(sound and len(model.widths_) == schema.width, "the sizes disagree")
@@ -152,7 +169,11 @@ def read_model(document: dict[str, Any], version: int) -> Any:
 
 
 def _read_linear(
-    model: LinearModel, document: dict[str, Any], schema: Schema, version: int
+    model: LinearModel,
+    document: dict[str, Any],
+    schema: Schema,
+    named: ArgumentColumns,
+    version: int,
 ) -> None:
     state = document["moments"]
     moments = None if state is None else _plumbfit.Moments(_read_state(state, MOMENTS_KEYS))
@@ -174,7 +195,7 @@ def _read_linear(
         and (schema.fill is None or len(schema.fill) == terms),
         "the sizes disagree",
     )
-    restore_fit(model, fit, info)
+    restore_fit(model, fit, replace(info, argument_columns=named))
 
 
 def _write_schema(schema: Schema) -> dict[str, Any]:
@@ -234,6 +255,7 @@ def _write_info(info: FitInfo) -> dict[str, Any]:
         "n_clusters": info.n_clusters,
         "cluster_columns": info.cluster_columns,
         "weighted": info.weighted,
+        "max_lag": info.max_lag,
     }
 
 
@@ -244,6 +266,7 @@ def _read_info(document: dict[str, Any], schema: Schema) -> FitInfo:
         and document["cov_type"] in _COV_TYPES
         and is_count(document["n_clusters"])
         and is_count(document["cluster_columns"])
+        and is_count(document["max_lag"])
         and isinstance(document["weighted"], bool),
         "the fit is malformed",
     )
@@ -256,6 +279,7 @@ def _read_info(document: dict[str, Any], schema: Schema) -> FitInfo:
         n_clusters=document["n_clusters"],
         cluster_columns=document["cluster_columns"],
         weighted=document["weighted"],
+        max_lag=document["max_lag"],
     )
 
 

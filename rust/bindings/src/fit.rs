@@ -53,7 +53,7 @@ pub struct Influence {
 }
 
 impl Fit {
-    fn row_work(&self, rows: usize) -> usize {
+    pub fn row_work(&self, rows: usize) -> usize {
         rows.max(self.0.features()).saturating_mul(self.0.features())
     }
 }
@@ -238,6 +238,11 @@ impl Fit {
     #[getter]
     fn spans_constant(&self) -> bool {
         self.0.rank.spans_constant
+    }
+
+    #[getter]
+    fn omits_dependent(&self) -> bool {
+        self.0.rank.omits_dependent
     }
 
     #[getter]

@@ -1,6 +1,7 @@
 //! The words that choose among the core's variants, parsed as the arguments are read.
 
-use plumbfit_core::fit::Sandwich;
+use plumbfit_core::fit::{Sandwich, Timeline};
+use plumbfit_core::inference::hypothesis::Omitted;
 use plumbfit_core::metrics::Metric;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -21,6 +22,10 @@ pub fn metric(word: &Bound<'_, PyAny>) -> PyResult<Metric> {
     choose(word, "metric", &choices)
 }
 
+pub fn omitted(word: &Bound<'_, PyAny>) -> PyResult<Omitted> {
+    choose(word, "omitted", &[("absent", Omitted::Absent), ("unknown", Omitted::Unknown)])
+}
+
 #[derive(Clone, Copy)]
 pub enum CovType {
     Classical,
@@ -29,6 +34,7 @@ pub enum CovType {
     Hc2,
     Hc3,
     Cluster,
+    NeweyWest,
 }
 
 impl CovType {
@@ -40,11 +46,16 @@ impl CovType {
             ("HC2", Self::Hc2),
             ("HC3", Self::Hc3),
             ("cluster", Self::Cluster),
+            ("HAC", Self::NeweyWest),
         ];
         choose(word, "covariance", &choices)
     }
 
-    pub fn sandwich<'a>(self, clusters: &'a [&'a [i32]]) -> Option<Sandwich<'a>> {
+    pub fn sandwich<'a>(
+        self,
+        clusters: &'a [&'a [i32]],
+        timeline: Timeline<'a>,
+    ) -> Option<Sandwich<'a>> {
         match self {
             Self::Classical => None,
             Self::Hc0 => Some(Sandwich::Hc0),
@@ -52,6 +63,7 @@ impl CovType {
             Self::Hc2 => Some(Sandwich::Hc2),
             Self::Hc3 => Some(Sandwich::Hc3),
             Self::Cluster => Some(Sandwich::Cluster(clusters)),
+            Self::NeweyWest => Some(Sandwich::NeweyWest(timeline)),
         }
     }
 }
@@ -80,6 +92,7 @@ pub enum BlockKind {
     Pieces,
     Split,
     Category,
+    Slopes,
     Sparse,
 }
 
@@ -90,6 +103,7 @@ impl BlockKind {
             ("pieces", Self::Pieces),
             ("split", Self::Split),
             ("category", Self::Category),
+            ("slopes", Self::Slopes),
             ("sparse", Self::Sparse),
         ];
         choose(word, "block", &choices)

@@ -8,6 +8,7 @@ mod basis;
 mod batch;
 mod errors;
 mod fit;
+mod inference;
 mod keywords;
 mod linalg;
 mod metrics;
@@ -71,6 +72,10 @@ mod _plumbfit {
         batch::{BatchFits, fit_groups, fit_rolling},
         check_matrix,
         fit::{Coefficients, Fit, Influence, Predictions, Statistics},
+        inference::{
+            Contrast, Diagnostics, FTest, contrast, covariance, diagnose, partial_feature,
+            test_leaving_out, test_restrictions,
+        },
         linalg::{inv, matmul, set_fallbacks, solve},
         metrics::{Scores, score},
         moments::Moments,

@@ -5,17 +5,21 @@ use crate::errors::{run, to_python};
 use crate::fit::{Coefficients, Fit};
 use crate::keywords::CovType;
 use crate::moments::Moments;
-use crate::table::Inputs;
+use crate::table::{Inputs, listed_rows};
 use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1};
-use plumbfit_core::fit::{self as core, Spec};
+use plumbfit_core::fit::{self as core, Spec, Timeline};
 use plumbfit_core::solvers::descent;
 use plumbfit_core::table::{Data, Table};
 use pyo3::prelude::*;
 
-/// `clusters` has each row's code for each way of clustering.
+/// `clusters` has each row's code for each way of clustering. `order`, `periods` and `max_lag` are
+/// those of a [`Timeline`].
 #[pyfunction]
 #[pyo3(name = "fit")]
-#[pyo3(signature = (x, y, weights, *, intercept, alphas, positive, cov_type, clusters))]
+#[pyo3(signature = (
+    x, y, weights, *, intercept, alphas, positive, omits_dependent, cov_type, clusters, order,
+    periods, max_lag
+))]
 #[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
 pub fn fit_rows(
     x: &Bound<'_, PyAny>,
@@ -24,14 +28,23 @@ pub fn fit_rows(
     intercept: bool,
     alphas: Vec<f64>,
     positive: bool,
+    omits_dependent: bool,
     #[pyo3(from_py_with = CovType::parse)] cov_type: CovType,
     clusters: Vec<PyReadonlyArray1<'_, i32>>,
+    order: Option<PyReadonlyArray1<'_, usize>>,
+    periods: Option<PyReadonlyArray1<'_, i64>>,
+    max_lag: i64,
 ) -> PyResult<Fit> {
     let clusters = clusters.iter().map(slice).collect::<PyResult<Vec<_>>>()?;
-    let spec =
-        Spec { intercept, alphas: &alphas, positive, sandwich: cov_type.sandwich(&clusters) };
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
+    let timeline = Timeline {
+        rows: listed_rows(&order, inputs.x.rows())?,
+        periods: periods.as_ref().map(slice).transpose()?,
+        max_lag,
+    };
+    let sandwich = cov_type.sandwich(&clusters, timeline);
+    let spec = Spec { intercept, alphas: &alphas, positive, omits_dependent, sandwich };
     run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
 }
 
@@ -92,7 +105,7 @@ pub fn fit_moments(
     alphas: Vec<f64>,
     positive: bool,
 ) -> PyResult<Fit> {
-    let spec = Spec { intercept, alphas: &alphas, positive, sandwich: None };
+    let spec = Spec { intercept, alphas: &alphas, positive, ..Spec::default() };
     run(py, moments.size(), || core::fit_moments(&moments.0, &spec)).map(Fit)
 }
 

@@ -19,6 +19,11 @@ enum BlockArrays {
         codes: Py<PyAny>,
         levels: usize,
     },
+    Slopes {
+        codes: Py<PyAny>,
+        levels: usize,
+        values: Py<PyAny>,
+    },
     Sparse {
         values: Py<PyAny>,
         source: Py<PyAny>,
@@ -46,6 +51,10 @@ impl BlockArrays {
                 let [codes] = arrays.extract()?;
                 Self::Category { codes, levels: count }
             }
+            BlockKind::Slopes => {
+                let [codes, values] = arrays.extract()?;
+                Self::Slopes { codes, levels: count, values }
+            }
             BlockKind::Sparse => {
                 let [values, source, indices, row_starts] = arrays.extract()?;
                 Self::Sparse { values, source, indices, row_starts, columns: count }
@@ -71,6 +80,11 @@ impl BlockArrays {
             Self::Category { codes, levels } => {
                 Ok(Block::Category { codes: require_slice(codes.bind(py))?, levels: *levels })
             }
+            Self::Slopes { codes, levels, values } => Ok(Block::Slopes {
+                codes: require_slice(codes.bind(py))?,
+                levels: *levels,
+                values: require_slice(values.bind(py))?,
+            }),
             Self::Sparse { values, source, indices, row_starts, columns } => {
                 let values = require_slice(values.bind(py))?;
                 Sparse::new(
@@ -164,6 +178,14 @@ impl<'a> Inputs<'a> {
         let width = self.x.columns() + self.y.columns();
         self.x.rows().max(self.x.columns()).saturating_mul(width)
     }
+}
+
+/// The rows that are listed, or else all `count` of them.
+pub fn listed_rows<'a>(
+    list: &'a Option<PyReadonlyArray1<'_, usize>>,
+    count: usize,
+) -> PyResult<core::Rows<'a>> {
+    Ok(list.as_ref().map(slice).transpose()?.map_or(core::Rows::first(count), core::Rows::List))
 }
 
 #[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]

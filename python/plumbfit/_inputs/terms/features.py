@@ -80,6 +80,7 @@ class Features:
     columns: Sequence[Numbers | Text] = ()
     names: Sequence[Any] | None = None
     unseen: Array | None = None  # The rows to treat as incomplete, for a label new to the model.
+    is_computed: bool = False  # The columns are a formula's variables, so there may be none.
     is_numeric: bool = field(init=False)  # No column holds labels or times.
 
     def __post_init__(self) -> None:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,16 @@ from ..conversion.arrays import Array
 from ..conversion.columns import Numbers
 from .coding import CONTENTS, Column, Combination, Unseen, plain_column
 from .features import Features, Table, matrix_table, read_features, unique_names
+
+
+class TermGroup(NamedTuple):
+    """The terms of one column, or of one term of a formula."""
+
+    name: str
+    positions: range
+    variables: frozenset[str]  # Those that it is the product of.
+    columns: frozenset[str]  # Those of the data that they are computed from.
+    has_levels: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,31 @@ class Schema:
         if not self.columns:
             return [f"x{j}" for j in range(self.width)]
         return [term for column in self.columns for term in column.terms]
+
+    @property
+    def input_width(self) -> int:
+        return self.width
+
+    @property
+    def baselines(self) -> list[Column]:
+        """The categories whose first level goes without a term."""
+        return [column for column in self.columns if column.levels and column.baseline]
+
+    @property
+    def term_groups(self) -> list[TermGroup]:
+        groups, start = [], 0
+        for column in self.columns or map(plain_column, self.terms):
+            positions, names = range(start, start + len(column.terms)), frozenset([column.name])
+            groups.append(
+                TermGroup(column.name, positions, names, names, column.kind == "category")
+            )
+            start = positions.stop
+        return groups
+
+    def averaged_effect(self, group: TermGroup) -> Array | None:
+        """Rows of factors on the terms, for a group's effects averaged over the levels that it
+        interacts with. None if those effects are its own terms."""
+        return None
 
     @property
     def intercept_name(self) -> str:

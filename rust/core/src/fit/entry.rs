@@ -21,12 +21,13 @@ pub(crate) fn may_retry_as_tall(data: &Data) -> bool {
 
 /// Fits the rows.
 pub fn fit(data: &Data, spec: &Spec) -> Result<Fit> {
-    check_shape(data.rows.len(), data.features(), data.targets())?;
+    let is_mean = spec.intercept && !spec.positive && spec.alphas == [0.0];
+    check_shape(data.rows.len(), data.features() + usize::from(is_mean), data.targets())?;
     let objectives = spec.objectives(data.targets())?;
     if spec.positive {
         return positive::fit(&Arc::new(Moments::from_data(data)?), &objectives);
     }
-    if suits_dual_form(data) {
+    if suits_dual_form(data) && !spec.omits_dependent {
         let is_kept = data.features() <= MOST_FEATURES_KEPT;
         let moments = is_kept.then(|| Moments::from_data(data).map(Arc::new)).transpose()?;
         let fit = dual::fit(data, &objectives, moments)?;

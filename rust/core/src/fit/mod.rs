@@ -15,4 +15,4 @@ pub(crate) use entry::{may_retry_as_tall, suits_dual_form};
 pub use ladder::Precision;
 pub use result::{Accuracy, Fit, Rank, Sample, Solver, Squares};
 pub(crate) use spec::{Objective, check_present, check_shape};
-pub use spec::{Sandwich, Spec};
+pub use spec::{Sandwich, Spec, Timeline};

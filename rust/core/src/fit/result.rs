@@ -82,11 +82,14 @@ pub struct Rank {
     /// Whether there is an intercept, or features that add up to a constant. R² and F then compare
     /// the fit with the mean, and otherwise with 0.
     pub spans_constant: bool,
+    /// Whether the features that are not identified were omitted, and so have slopes of 0.
+    pub omits_dependent: bool,
 }
 
 impl Rank {
     pub(crate) fn full(features: usize, spans_constant: bool) -> Self {
-        Self { independent: features, identified: vec![true; features + 1], spans_constant }
+        let identified = vec![true; features + 1];
+        Self { independent: features, identified, spans_constant, omits_dependent: false }
     }
 }
 
@@ -172,19 +175,14 @@ impl Fit {
 
     /// A model that only predicts, from a row of slopes and an intercept for each target.
     pub fn from_coefficients(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
-        let coefficients = Coefficients::assigned(slopes, intercepts)?;
+        Coefficients::assigned(slopes, intercepts).map(Self::predicting)
+    }
+
+    pub(crate) fn predicting(coefficients: Coefficients) -> Self {
         let rank = Rank::full(coefficients.features, true);
-        let squares = vec![Squares::UNKNOWN; intercepts.len()];
+        let squares = vec![Squares::UNKNOWN; coefficients.targets()];
         let accuracy = Accuracy::new(Precision::Float, 0.0);
-        Ok(Self::new(
-            Solver::Assigned,
-            coefficients,
-            Sample::default(),
-            rank,
-            squares,
-            accuracy,
-            None,
-        ))
+        Self::new(Solver::Assigned, coefficients, Sample::default(), rank, squares, accuracy, None)
     }
 
     /// One fit of all the targets, from a fit for each objective. It takes the units of the first.

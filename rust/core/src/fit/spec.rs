@@ -1,6 +1,7 @@
 //! What to fit.
 
 use crate::numeric::real::PerColumn;
+use crate::table::Rows;
 use crate::{Result, require};
 
 /// The model, and the covariance that it should have.
@@ -11,6 +12,9 @@ pub struct Spec<'a> {
     pub alphas: &'a [f64],
     /// Whether slopes must not be negative.
     pub positive: bool,
+    /// Whether a feature that depends on those before it is omitted. Otherwise the slopes are those
+    /// of least norm.
+    pub omits_dependent: bool,
     /// The robust covariance to give the fit, in place of the classical one.
     pub sandwich: Option<Sandwich<'a>>,
 }
@@ -28,11 +32,29 @@ pub enum Sandwich<'a> {
     Hc3,
     /// For each way of clustering, each row's cluster, or a negative code for an absent row.
     Cluster(&'a [&'a [i32]]),
+    /// Nearby periods' scores with Bartlett's weights, and the variance times n / (n − k).
+    NeweyWest(Timeline<'a>),
+}
+
+/// When the rows were observed, and how far apart two may be and still share noise.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeline<'a> {
+    /// The rows that are present, in the order of time.
+    pub rows: Rows<'a>,
+    /// The period of each of those, unless they follow each other with no gap.
+    pub periods: Option<&'a [i64]>,
+    pub max_lag: i64,
 }
 
 impl Default for Spec<'_> {
     fn default() -> Self {
-        Self { intercept: true, alphas: &[0.0], positive: false, sandwich: None }
+        Self {
+            intercept: true,
+            alphas: &[0.0],
+            positive: false,
+            omits_dependent: false,
+            sandwich: None,
+        }
     }
 }
 
@@ -42,11 +64,12 @@ pub(crate) struct Objective {
     pub intercept: bool,
     pub alpha: f64,
     pub targets: PerColumn<usize>,
+    pub omits_dependent: bool,
 }
 
 impl Objective {
     pub fn new(intercept: bool, alpha: f64, targets: usize) -> Self {
-        Self { intercept, alpha, targets: (0..targets).collect() }
+        Self { intercept, alpha, targets: (0..targets).collect(), omits_dependent: false }
     }
 }
 
@@ -75,7 +98,8 @@ impl Spec<'_> {
             require!(is_sound, "alpha must be finite and at least 0, not {alpha}");
         }
         if let [alpha] = *self.alphas {
-            return Ok([Objective::new(self.intercept, alpha, targets)].into());
+            let objective = Objective::new(self.intercept, alpha, targets);
+            return Ok([Objective { omits_dependent: self.omits_dependent, ..objective }].into());
         }
         let mut order = Vec::from_iter(0..targets);
         order.sort_by(|&a, &b| self.alphas[b].total_cmp(&self.alphas[a]));
@@ -83,6 +107,7 @@ impl Spec<'_> {
             intercept: self.intercept,
             alpha: self.alphas[targets[0]],
             targets: targets.into(),
+            omits_dependent: self.omits_dependent,
         };
         Ok(order.chunk_by(|&a, &b| self.alphas[a] == self.alphas[b]).map(objective).collect())
     }

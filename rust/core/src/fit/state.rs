@@ -33,6 +33,7 @@ impl Fit {
         state.put("rank", [rank.independent as f64]);
         state.put("identified", rank.identified.iter().map(|&flag| flag.into()));
         state.put("spans_constant", [rank.spans_constant.into()]);
+        state.put("omits_dependent", [rank.omits_dependent.into()]);
         state.put("rounding_squares", self.squares.iter().map(|sums| sums.rounding));
         state.put("residual_freedom", [self.residual_freedom as f64]);
         state.put("squares", self.squares.iter().flat_map(|sums| [sums.residual, sums.explained]));
@@ -63,7 +64,7 @@ impl Fit {
     pub fn from_state(state: &NamedValues, moments: Option<Arc<Moments>>) -> Result<Self> {
         let p = state.count("features", i32::MAX as u64)? as usize;
         let targets = state.count("targets", i32::MAX as u64)? as usize;
-        require!(p > 0 && targets > 0, "the model has no features or no targets");
+        require!(targets > 0, "the model has no targets");
         require!(
             moments.as_ref().is_none_or(|own| (own.features(), own.targets()) == (p, targets)),
             "the moments and the solution differ in their columns"
@@ -89,6 +90,7 @@ impl Fit {
                 independent: state.count("rank", p as u64)? as usize,
                 identified: identified.map(|&flag| flag != 0.0).collect(),
                 spans_constant: state.choice("spans_constant", &[false, true])?,
+                omits_dependent: state.choice("omits_dependent", &[false, true])?,
             },
             residual_freedom: state.count("residual_freedom", MOST_ROWS)?,
             squares: squares

@@ -43,6 +43,7 @@ impl Fit {
         let targets = state.0.get("squares").map_or(0, Vec::len) / 2;
         state.put("rounding_squares", vec![0.0; targets]);
         state.put("spans_constant", [state.number("has_intercept")?]);
+        state.put("omits_dependent", [0.0]);
         let mut fit = Self::from_state(&state, moments)?;
         fit.compare_with_mean_if_spanned()?;
         Ok(fit)

@@ -1,9 +1,10 @@
 //! The covariance of the coefficients: a bread, perhaps a meat, and degrees of freedom.
 
 use crate::Result;
+use crate::fit::Fit;
 use crate::linalg::null_space::Dependency;
 use crate::linalg::sweep::Sweep;
-use crate::numeric::real::{Dd, Real};
+use crate::numeric::real::{Dd, Real, dot};
 use crate::runtime::memory;
 use std::sync::Arc;
 
@@ -44,6 +45,28 @@ pub(crate) struct Robust {
     pub f_statistics: Vec<f64>,
     /// A variance below this times its classical one for residuals of variance 1 is only rounding.
     pub noise: Vec<f64>,
+}
+
+impl Fit {
+    /// Each slope, and then the intercept, as a combination of the whitened coefficients.
+    pub(crate) fn loadings<T: Real>(&self, whitening: &[Dd]) -> Result<Vec<T>> {
+        let p = self.features();
+        let q = self.parameters();
+        let mut loadings = memory::zeros::<T>((p + 1) * q)?;
+        with_simd!(|_| for (c, row) in whitening.chunks_exact(p.max(1)).enumerate() {
+            (0..p).for_each(|j| loadings[j * q + c] = T::from_dd(row[j]));
+            loadings[p * q + c] = T::from_dd(-dot(row, &self.coefficients.center));
+        });
+        let of_ones = Dd::from(1.0) / self.sample.weight.sqrt();
+        loadings[p * q + self.rank.independent..].fill(T::from_dd(of_ones));
+        Ok(loadings)
+    }
+
+    /// The most restrictions that one test can have: with G clusters, G − 1.
+    pub(crate) fn most_restrictions(&self) -> usize {
+        let freedom = self.covariance.as_ref().map_or(0, |own| own.test_freedom);
+        if freedom < self.residual_freedom { freedom as usize } else { usize::MAX }
+    }
 }
 
 impl Bread {
@@ -113,7 +136,7 @@ impl Bread {
         let mut rows =
             memory::zeros::<Dd>(if independent { p - dependent } else { dependent } * p)?;
         let chosen = (0..p).filter(|&k| (self.entry(k, k).hi != 0.0) == independent);
-        with_simd!(|_| for (row, k) in rows.chunks_exact_mut(p).zip(chosen) {
+        with_simd!(|_| for (row, k) in rows.chunks_exact_mut(p.max(1)).zip(chosen) {
             let one = Dd::from(1.0);
             row[k] = if independent { one / self.entry(k, k).sqrt() } else { one };
             for i in 0..k {

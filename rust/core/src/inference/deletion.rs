@@ -97,7 +97,7 @@ fn compare(fit: &Fit, without: Option<&Fit>, row: usize, own: &Moments) -> Resul
         // With `g` the row's leverage under the other rows, one minus its own is `1 / (1 + g)`.
         let of_intercept = f64::from(model.has_intercept) / without.sample.weight.hi.sqrt();
         let whitening = without.bread()?.whitening()?;
-        let whitened = whitening.chunks_exact(p).map(|row| dot(row, &gaps).hi);
+        let whitened = whitening.chunks_exact(p.max(1)).map(|row| dot(row, &gaps).hi);
         let norm = whitened.fold(of_intercept, f64::hypot) * root_weight_in(without);
         deleted.root_slack = 1.0 / norm.hypot(1.0);
     }

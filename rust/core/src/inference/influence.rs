@@ -34,7 +34,7 @@ fn agree(fit: &Fit, other: &Fit) -> bool {
         && (0..fit.targets()).all(|target| is_residual(fit, target, other.squares[target].residual))
 }
 
-fn is_residual(fit: &Fit, target: usize, squares: f64) -> bool {
+pub(super) fn is_residual(fit: &Fit, target: usize, squares: f64) -> bool {
     let own = fit.squares[target];
     let tolerance = SAME_ROWS_TOLERANCE.max(NOISE_MARGIN * fit.accuracy.variance_error);
     (squares - own.residual).abs() <= tolerance * (own.residual + tolerance * own.explained.abs())

@@ -18,7 +18,7 @@ pub struct Meat<'a, T> {
     /// The number of whitened coordinates.
     size: usize,
     /// Each slope, and then the intercept, as a combination of the whitened coordinates.
-    loadings: &'a [T],
+    pub(super) loadings: &'a [T],
     /// The upper triangle of a square matrix for each target.
     pub products: Vec<T>,
     /// In double-double only: each coefficient's variance as a sum of squares, which cannot cancel
@@ -39,8 +39,8 @@ impl<T: Real> Sink<T> for UpperTriangle<'_, T> {
 }
 
 /// One thread's room for scores, and for what each of them adds to each coefficient.
-struct Scores<T> {
-    whitened: Tile<T>,
+pub(super) struct Scores<T> {
+    pub whitened: Tile<T>,
     by_coefficient: Tile<T>,
 }
 
@@ -53,7 +53,7 @@ impl<'a, T: Real> Meat<'a, T> {
         Ok(Self { size, loadings, products, variances: memory::zeros(targets * terms)? })
     }
 
-    fn scores(&self, height: usize) -> Result<Scores<T>> {
+    pub(super) fn scores(&self, height: usize) -> Result<Scores<T>> {
         let terms = if T::IS_DOUBLE_DOUBLE { self.loadings.len() / self.size } else { 0 };
         Ok(Scores {
             whitened: Tile::new(height, self.size)?,
@@ -61,7 +61,7 @@ impl<'a, T: Real> Meat<'a, T> {
         })
     }
 
-    fn add_scores(&mut self, target: usize, scores: &mut Scores<T>) -> Result<()> {
+    pub(super) fn add_scores(&mut self, target: usize, scores: &mut Scores<T>) -> Result<()> {
         let size = self.size;
         let terms = scores.by_coefficient.columns();
         let values = &mut self.products[target * size * size..][..size * size];

@@ -59,7 +59,7 @@ impl<'a, T: Real> Projection<'a, T> {
         let dependent =
             if whiten && width == p { fit.bread()?.remainder_rows(false)? } else { Vec::new() };
         let mut weights =
-            memory::zeros::<T>((whitened + targets + dependent.len() / p) * (width + 1))?;
+            memory::zeros::<T>((whitened + targets + dependent.len() / p.max(1)) * (width + 1))?;
         let mut rows = weights.chunks_exact_mut(width + 1);
         // The tile is shifted by the high parts of the centre. The column of ones takes the rest.
         let fill = |row: &mut [T], combination: &[Dd], constant: Dd| {
@@ -71,7 +71,9 @@ impl<'a, T: Real> Projection<'a, T> {
         };
         let mut reaches = Vec::new();
         if whiten {
-            for (combination, row) in fit.bread()?.whitening()?.chunks_exact(p).zip(rows.by_ref()) {
+            for (combination, row) in
+                fit.bread()?.whitening()?.chunks_exact(p.max(1)).zip(rows.by_ref())
+            {
                 fill(row, combination, Dd::ZERO);
                 reaches.push(
                     combination.iter().rposition(|value| value.hi != 0.0).map_or(0, |j| j + 1),
@@ -92,7 +94,7 @@ impl<'a, T: Real> Projection<'a, T> {
             }
         }
         dependent
-            .chunks_exact(p)
+            .chunks_exact(p.max(1))
             .zip(rows)
             .for_each(|(combination, row)| fill(row, combination, Dd::ZERO));
         let shift = center[..width].iter().map(|value| value.hi).collect();
@@ -297,7 +299,10 @@ impl Fit {
         if !T::IS_DOUBLE_DOUBLE || self.accuracy.precision == Precision::DoubleDouble {
             return Ok(Cow::Borrowed(self));
         }
-        let objective = Objective::new(self.coefficients.has_intercept, 0.0, data.targets());
+        let objective = Objective {
+            omits_dependent: self.rank.omits_dependent,
+            ..Objective::new(self.coefficients.has_intercept, 0.0, data.targets())
+        };
         normal::fit_rows_from(Precision::DoubleDouble, data, &[objective]).map(Cow::Owned)
     }
 }

@@ -1,4 +1,4 @@
-//! Covariances that allow for uneven noise, and for noise that clusters share.
+//! Covariances that allow for uneven noise, and for noise that clusters or nearby periods share.
 
 use super::covariance::{Covariance, Robust};
 use super::meat::Meat;
@@ -89,7 +89,7 @@ fn robust<T: Real>(
         return Ok(Some(robust));
     }
     let whitening = fit.bread()?.whitening()?;
-    let loadings = loadings::<T>(fit, &whitening)?;
+    let loadings = fit.loadings::<T>(&whitening)?;
     let mut meat = Meat::new(fit, &loadings)?;
     let mut part = Meat::new(fit, &loadings)?;
     let rows = fit.sample.rows as f64;
@@ -100,9 +100,12 @@ fn robust<T: Real>(
         Sandwich::Hc2 => (1, 1.0),
         Sandwich::Hc3 => (2, 1.0),
         Sandwich::Cluster(_) => (0, (rows - 1.0) / freedom),
+        Sandwich::NeweyWest(timeline) => (0, rows / freedom / (timeline.max_lag as f64 + 1.0)),
     };
     if let Sandwich::Cluster(ways) = sandwich {
         add_ways(&mut part, &mut meat, (fit, data), ways, (None, 1.0))?;
+    } else if let Sandwich::NeweyWest(timeline) = sandwich {
+        part.add_windows(fit, data, &timeline)?;
     } else if !part.add_rows(fit, data, power)? {
         return Ok(None);
     }
@@ -152,7 +155,8 @@ fn robust<T: Real>(
         if must_climb::<T>(is_exempt || exceeds(products, q, least)?) {
             return Ok(None);
         }
-        if !is_clustered || fit.rank.independent as u64 <= test_freedom {
+        if fit.model_freedom() > 0 && (!is_clustered || fit.rank.independent as u64 <= test_freedom)
+        {
             let f = wald(fit, target, &whitening, products, least)?;
             if must_climb::<T>(f.is_some()) {
                 return Ok(None);
@@ -184,20 +188,6 @@ fn rounding_variance(fit: &Fit, target: usize, largest: f64) -> Result<f64> {
         moments.weight.hi * (model.center[column].hi.abs() + offsets.sum::<f64>()).powi(2);
     Ok(perturbation * (perturbation * largest + roundoff * squares)
         + roundoff * roundoff * (fit.sample.rows as f64 * largest + offsets))
-}
-
-/// Each slope, and then the intercept, as a combination of the whitened coefficients.
-fn loadings<T: Real>(fit: &Fit, whitening: &[Dd]) -> Result<Vec<T>> {
-    let p = fit.features();
-    let q = fit.parameters();
-    let mut loadings = memory::zeros::<T>((p + 1) * q)?;
-    with_simd!(|_| for (c, row) in whitening.chunks_exact(p).enumerate() {
-        (0..p).for_each(|j| loadings[j * q + c] = T::from_dd(row[j]));
-        loadings[p * q + c] = T::from_dd(-dot(row, &fit.coefficients.center));
-    });
-    let of_ones = Dd::from(1.0) / fit.sample.weight.sqrt();
-    loadings[p * q + fit.rank.independent..].fill(T::from_dd(of_ones));
-    Ok(loadings)
 }
 
 /// Writes `vᵀ·matrix·v` for each row `v` of `vectors`.

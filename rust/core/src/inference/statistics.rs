@@ -129,6 +129,9 @@ impl Fit {
     /// As [`Self::condition`], with the inverse of the independent features alone.
     pub(crate) fn independent_condition(&self) -> Result<f64> {
         let p = self.features();
+        if p == 0 {
+            return Ok(1.0);
+        }
         let centered = self.coefficients.has_intercept;
         let Some(moments) = &self.moments else { return Ok(f64::INFINITY) };
         let Ok(bread) = self.bread() else { return Ok(f64::NAN) };

@@ -157,6 +157,8 @@ pub const PRECISE_VARIANCE_SHARE: f64 = 1e-23;
 pub const LARGE_SANDWICH: f64 = 1e8;
 /// How closely sums over the rows must match the fit's for the rows to pass as its own.
 pub const SAME_ROWS_TOLERANCE: f64 = 1e-6;
+/// A restriction follows from the others if no more than this share of its factors is left over.
+pub const REPEATED_RESTRICTION: f64 = 1e-14;
 /// How far one base may shrink a coordinate. The eigenvalues' rounding is magnified this much.
 pub const MAX_SHRINKAGE: f64 = 1e4;
 

@@ -76,7 +76,8 @@ impl<T: Real> Solution<T> {
         let noise =
             |j: usize| moments.noise[j] + roundoff * moments.squares(j, equations.intercept);
         let mut hidden = Vec::new();
-        for (t, slopes) in self.estimate.slopes.chunks_exact(p).enumerate() {
+        for t in 0..equations.targets.len() {
+            let slopes = self.slopes_of(t);
             let column = p + equations.targets[t];
             let terms = slopes.iter().enumerate().map(|(j, slope)| slope.hi * noise(j) * slope.hi);
             let residual = self.estimate.residuals[t];

@@ -244,7 +244,10 @@ impl<T: Real> NormalEquations<T> {
 
     /// The norm of each target's standardised slopes.
     pub fn standardized_norms(&self, slopes: &[Dd]) -> PerColumn<f64> {
-        slopes.chunks_exact(self.sweep.size).map(|own| self.norm_squared(own).sqrt()).collect()
+        slopes
+            .chunks_exact(self.sweep.size.max(1))
+            .map(|own| self.norm_squared(own).sqrt())
+            .collect()
     }
 
     /// The relative error of the standardised slopes. Slopes that explain almost nothing are

@@ -128,7 +128,7 @@ fn attempt<T: Real>(
     check_present(moments.rows)?;
     let needs_own_units = penalty_units(moments, objectives[0].alpha).is_some();
     let system_bytes = size_of::<T>() * moments.features * moments.width;
-    let batch = if needs_own_units { 1 } else { (BATCH_BYTES / system_bytes).max(1) };
+    let batch = if needs_own_units { 1 } else { (BATCH_BYTES / system_bytes.max(1)).max(1) };
     let mut fits = Vec::with_capacity(objectives.len());
     for batch in objectives.chunks(batch) {
         let is_solved = if needs_own_units {

@@ -26,6 +26,7 @@ pub struct Solution<T> {
     pub center: Vec<Dd>,
     pub is_refined: bool,
     pub spans_constant: bool,
+    omits_dependent: bool,
 }
 
 impl<T: Real> Solution<T> {
@@ -41,6 +42,7 @@ impl<T: Real> Solution<T> {
             center: equations.columns().map(mean).collect(),
             is_refined: false,
             spans_constant: equations.spans_constant(moments),
+            omits_dependent: objective.omits_dependent,
             equations,
         })
     }
@@ -57,7 +59,7 @@ impl<T: Real> Solution<T> {
         perturbation <= FLOAT_PERTURBATION && rows > equations.sweep.size as u64
     }
 
-    fn slopes_of(&self, target: usize) -> &[Dd] {
+    pub(super) fn slopes_of(&self, target: usize) -> &[Dd] {
         let p = self.equations.sweep.size;
         &self.estimate.slopes[target * p..][..p]
     }
@@ -123,23 +125,25 @@ impl<T: Real> Solution<T> {
         accuracy
     }
 
-    /// The rank, and the null space if there is one.
+    /// The rank, and the null space if the solution is free to move in one.
     pub fn rank(&mut self, moments: &Moments) -> Result<(Rank, Option<NullSpace>)> {
         let sweep = &self.equations.sweep;
         let p = moments.features;
         if sweep.rank == p {
             return Ok((Rank::full(p, self.spans_constant), None));
         }
+        let mut rank = Rank { independent: sweep.rank, ..Rank::full(p, self.spans_constant) };
+        if self.omits_dependent {
+            self.dependencies.iter().for_each(|own| rank.identified[own.column] = false);
+            return Ok((Rank { omits_dependent: true, ..rank }, None));
+        }
         let dependencies = std::mem::take(&mut self.dependencies);
         let null_space = NullSpace::new(sweep, dependencies, &moments.units.columns[..p])?;
-        let mut identified: Vec<bool> = null_space.involved.iter().map(|&flag| !flag).collect();
+        rank.identified = null_space.involved.iter().map(|&flag| !flag).collect();
         let variance = self.equations.origin_variance;
         let least = 1.0 / moments.weight.hi;
-        identified.push(!null_space.changes(sweep, &self.center, variance, least));
-        Ok((
-            Rank { independent: sweep.rank, identified, spans_constant: self.spans_constant },
-            Some(null_space),
-        ))
+        rank.identified.push(!null_space.changes(sweep, &self.center, variance, least));
+        Ok((rank, Some(null_space)))
     }
 
     /// The coefficients of the system's targets: those of least norm, given a null space.

@@ -16,6 +16,12 @@ pub enum Block<'a> {
         codes: &'a [i32],
         levels: usize,
     },
+    /// The same columns, each times a number for each row: a slope for each level.
+    Slopes {
+        codes: &'a [i32],
+        levels: usize,
+        values: &'a [f64],
+    },
     Sparse(Sparse<'a>),
 }
 
@@ -35,6 +41,9 @@ impl<'a> Block<'a> {
             Self::Split(high, low) => (high.rows().min(low.len()), high.columns()),
             Self::Pieces(pieces) => (pieces.last().map_or(0, |&(end, _)| end), 1),
             Self::Category { codes, levels } => (codes.len(), levels.saturating_sub(1)),
+            Self::Slopes { codes, levels, values } => {
+                (codes.len().min(values.len()), levels.saturating_sub(1))
+            }
             Self::Sparse(sparse) => (sparse.rows(), sparse.columns),
         }
     }
@@ -46,6 +55,7 @@ impl<'a> Block<'a> {
                 pieces.iter().map(|(_, piece)| piece.kind().rounding()).fold(0.0, f64::max)
             }
             Self::Split(..) | Self::Category { .. } => 0.0,
+            Self::Slopes { .. } => Kind::F64.rounding(),
             Self::Sparse(sparse) => sparse.rounding,
         }
     }
@@ -57,7 +67,7 @@ impl<'a> Block<'a> {
             Self::Split(..) => return true,
             Self::Dense(dense) => is_long(dense),
             Self::Pieces(pieces) => pieces.iter().any(|(_, piece)| is_long(piece)),
-            Self::Category { .. } | Self::Sparse(_) => false,
+            Self::Category { .. } | Self::Slopes { .. } | Self::Sparse(_) => false,
         };
         long && magnitude() >= (1_u64 << 53) as f64
     }
@@ -71,7 +81,7 @@ impl<'a> Block<'a> {
                 let (end, piece) = pieces[pieces.partition_point(|&(end, _)| end <= row)];
                 piece.low_part(row + piece.rows() - end, 0)
             }
-            Self::Category { .. } | Self::Sparse(_) => 0.0,
+            Self::Category { .. } | Self::Slopes { .. } | Self::Sparse(_) => 0.0,
         }
     }
 
@@ -91,27 +101,43 @@ impl<'a> Block<'a> {
                     done += run;
                 }
             }
-            Self::Category { codes, .. } => {
-                let columns = self.shape().1;
-                // Comparing is quicker than scattering while the levels are few.
-                if let (Rows::Span { start, end }, ..=4) = (rows, columns) {
-                    let codes = &codes[start..end];
-                    with_simd!(|_| for j in 0..columns {
-                        for (value, &code) in out[j * pitch..].iter_mut().zip(codes) {
-                            let dummy = if code == j as i32 + 1 { 1.0 } else { 0.0 };
-                            *value = if code as u32 <= columns as u32 { dummy } else { f64::NAN };
-                        }
-                    });
-                    return;
+            Self::Category { codes, .. } => self.load_levels(codes, |_| 1.0, rows, out, pitch),
+            Self::Slopes { codes, values, .. } => {
+                self.load_levels(codes, |row| values[row], rows, out, pitch);
+            }
+        }
+    }
+
+    /// Writes each row's `value` in the column of its level, and 0 in the others.
+    fn load_levels(
+        &self,
+        codes: &[i32],
+        value: impl Fn(usize) -> f64,
+        rows: Rows,
+        out: &mut [f64],
+        pitch: usize,
+    ) {
+        let columns = self.shape().1;
+        // Comparing is quicker than scattering while the levels are few.
+        if let (Rows::Span { start, end }, ..=4) = (rows, columns) {
+            let codes = &codes[start..end];
+            with_simd!(|_| for j in 0..columns {
+                for ((out, &code), row) in out[j * pitch..].iter_mut().zip(codes).zip(start..) {
+                    let own = value(row) * if code == j as i32 + 1 { 1.0 } else { 0.0 };
+                    *out = if code as u32 <= columns as u32 { own } else { f64::NAN };
                 }
-                (0..columns).for_each(|j| out[j * pitch..][..rows.len()].fill(0.0));
-                for i in 0..rows.len() {
-                    match usize::try_from(codes[rows.get(i)]) {
-                        Ok(0) => {}
-                        Ok(level) if level <= columns => out[(level - 1) * pitch + i] = 1.0,
-                        _ => (0..columns).for_each(|j| out[j * pitch + i] = f64::NAN),
-                    }
+            });
+            return;
+        }
+        (0..columns).for_each(|j| out[j * pitch..][..rows.len()].fill(0.0));
+        for i in 0..rows.len() {
+            let row = rows.get(i);
+            match usize::try_from(codes[row]) {
+                Ok(0) if value(row).is_finite() => {}
+                Ok(level) if level <= columns && value(row).is_finite() => {
+                    out[(level - 1) * pitch + i] = value(row);
                 }
+                _ => (0..columns).for_each(|j| out[j * pitch + i] = f64::NAN),
             }
         }
     }

@@ -112,7 +112,9 @@ impl<'a> Table<'a> {
 
     /// Whether every value is stored, so that reading tiles wastes nothing.
     pub fn is_dense(&self) -> bool {
-        !self.blocks.iter().any(|block| matches!(block, Block::Category { .. } | Block::Sparse(_)))
+        !self.blocks.iter().any(|block| {
+            matches!(block, Block::Category { .. } | Block::Slopes { .. } | Block::Sparse(_))
+        })
     }
 
     pub fn is_row_major(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Which rows of a table to read.
 
+use std::ops::Range;
+
 /// A choice of rows.
 #[derive(Clone, Copy, Debug)]
 pub enum Rows<'a> {
@@ -60,12 +62,18 @@ impl<'a> Rows<'a> {
         self,
         size: usize,
     ) -> impl ExactSizeIterator<Item = Rows<'a>> + DoubleEndedIterator + Send {
-        (0..self.len().div_ceil(size)).map(move |index| {
-            let (from, to) = (index * size, self.len().min((index + 1) * size));
-            match self {
-                Self::Span { start, .. } => Self::Span { start: start + from, end: start + to },
-                Self::List(rows) => Self::List(&rows[from..to]),
+        (0..self.len().div_ceil(size))
+            .map(move |index| self.slice(index * size..self.len().min((index + 1) * size)))
+    }
+
+    /// The rows at these places.
+    pub(crate) fn slice(self, places: Range<usize>) -> Self {
+        assert!(places.end <= self.len());
+        match self {
+            Self::Span { start, .. } => {
+                Self::Span { start: start + places.start, end: start + places.end }
             }
-        })
+            Self::List(rows) => Self::List(&rows[places]),
+        }
     }
 }

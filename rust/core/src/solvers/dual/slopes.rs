@@ -95,6 +95,7 @@ pub fn attempt<T: Real>(
                 independent,
                 identified: vec![false; p + 1],
                 spans_constant: solution.spans_constant,
+                omits_dependent: false,
             }
         };
         let error =

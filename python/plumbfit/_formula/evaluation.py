@@ -1,0 +1,275 @@
+"""Computing a formula's variables from a frame."""
+
+import ast
+import builtins
+import copy
+import functools
+import inspect
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._inputs.conversion.arrays import Array
+from .._inputs.conversion.columns import Numbers, Text
+from .._wording import listed, nearest_names
+from . import values
+from .expressions import Expression
+from .frame import Frame
+from .functions import CONSTANTS, DOCUMENTED, OPERATORS, REFERENCES, ROW_FUNCTIONS
+from .transforms import TRANSFORMS, State
+
+_HANDLES_GAPS = re.compile(r"\b(fillna|[fb]fill|isna|isnull|notna|notnull|isnan|nan_to_num)\(")
+
+
+@dataclass
+class Memory:
+    """What a formula keeps from its fit, to compute the same variables for new rows."""
+
+    outside: dict[str, Any] = field(default_factory=dict)  # The caller's numbers and functions.
+    states: dict[str, State] = field(default_factory=dict)  # By the text of the call.
+    # The variables whose value in a row depends on the rows after it, such as a rank.
+    unrepeatable: list[str] = field(default_factory=list)
+
+
+def outside_values(
+    expressions: Sequence[Expression], frame: Frame, scope: Callable[[], Mapping[str, Any]]
+) -> dict[str, Any]:
+    """The caller's objects that the expressions name, as they are now."""
+    found = {}
+    for name in (name for own in expressions for name in own.outside_names()):
+        root, *attributes = name.split(".")
+        known = {**vars(builtins), "np": np, "numpy": np, "pd": pd, **scope()}
+        try:
+            value = functools.reduce(getattr, attributes, known[root])
+        except (KeyError, AttributeError):
+            raise ValueError(
+                f"the formula names {name!r}, which is not a column of the data, a documented "
+                f"function or a variable{nearest_names(name, [*frame.names, *DOCUMENTED])}"
+            ) from None
+        if np.ndim(value) and len(value) == frame.rows:
+            raise ValueError(
+                f"the formula names {name!r}, which has a value for each row but is not a column "
+                "of the data. Add it to the data"
+            )
+        found[name] = value if callable(value) else copy.deepcopy(value)
+    return found
+
+
+def _call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return function(*arguments, **keywords)
+    except TypeError:
+        # This raises in plainer words, if the arguments are the cause.
+        inspect.signature(function).bind(*arguments, **keywords)
+        raise
+
+
+class Evaluation:
+    """One expression on one frame.
+
+    While `learning`, transforms fill the memory from the `present` rows.
+    """
+
+    def __init__(
+        self,
+        expression: Expression,
+        frame: Frame,
+        memory: Memory,
+        learning: bool = False,
+        present: Array | None = None,
+    ) -> None:
+        self.expression, self.frame, self.memory = expression, frame, memory
+        self.learning, self.present = learning, present
+        self.is_foreign = False  # Whether a function of the user's had a part.
+
+    def columns(self) -> list[Numbers | Text]:
+        expression = self.expression
+        if name := expression.column_of(expression.tree):
+            return [self.frame.column(name)]
+        try:
+            with np.errstate(all="ignore"):
+                columns = values.as_columns(self._value(expression.tree), self.frame.rows)
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            raise ValueError(f"cannot compute {expression.name}: {error}") from error
+        # Most functions would give a missing value some result or other.
+        is_careless = self.is_foreign and not _HANDLES_GAPS.search(expression.name)
+        if is_careless and (gaps := self.input_gaps()).any():
+            return [values.with_gaps(column, gaps) for column in columns]
+        return columns
+
+    def input_gaps(self) -> Array:
+        """The rows that lack a column which the expression uses."""
+        gaps = np.zeros(self.frame.rows, bool)
+        for name in self.expression.columns:
+            gaps |= values.gaps_in(self.frame.column(name))
+        return gaps
+
+    def _value(self, node: ast.expr) -> Any:
+        expression = self.expression
+        if column := expression.column_of(node):
+            return self.frame.column(column)
+        if name := expression.documented_name(node):
+            if name in CONSTANTS:
+                return CONSTANTS[name]
+            if name in REFERENCES:
+                return None
+            raise ValueError(f"{name} is a function{nearest_names(name, self.frame.names)}")
+        if name := expression.dotted_name(node):
+            value = self.memory.outside[name]
+            if callable(value) and hasattr(builtins, name):
+                raise ValueError(f"{name!r} is not a column{nearest_names(name, self.frame.names)}")
+            return value
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.List() | ast.Tuple():
+                return [*map(self._value, node.elts)]
+            case ast.UnaryOp():
+                return self._operate(node.op, self._value(node.operand))
+            case ast.BinOp():
+                return self._operate(node.op, self._value(node.left), self._value(node.right))
+            case ast.BoolOp():
+                operate = functools.partial(self._operate, node.op)
+                return functools.reduce(operate, map(self._value, node.values))
+            case ast.Compare():
+                sides = itertools.pairwise(map(self._value, [node.left, *node.comparators]))
+                tests = (self._compare(op, *pair) for op, pair in zip(node.ops, sides, strict=True))
+                return functools.reduce(OPERATORS[ast.And], tests)
+            case ast.Call() if name := expression.documented_name(node.func):
+                return self._documented_call(name, node)
+        return self._foreign_value(node)
+
+    def _operate(self, operator: ast.AST, *operands: Any) -> Any:
+        if type(operator) not in OPERATORS:
+            raise ValueError(f"a formula has no operator {type(operator).__name__}")
+        return OPERATORS[type(operator)](*map(values.as_floats, operands))
+
+    def _compare(self, operator: ast.cmpop, left: Any, right: Any) -> Any:
+        if isinstance(operator, ast.In | ast.NotIn):
+            labels = [right] if isinstance(right, str) else list(right)
+            matches = values.has_label(left, labels, self.frame.rows)
+            return matches if isinstance(operator, ast.In) else 1 - matches
+        left, right = (right, left) if isinstance(left, str) else (left, right)
+        if not (isinstance(operator, ast.Eq | ast.NotEq) and values.is_text(left)):
+            return self._operate(operator, left, right)
+        if values.is_text(right) and not isinstance(right, str):
+            first, second = values.as_objects(left), values.as_objects(right)
+            matches = np.where(pd.isna(first) | pd.isna(second), np.nan, first == second)
+        else:
+            matches = values.has_label(left, [right], self.frame.rows)
+        return matches if isinstance(operator, ast.Eq) else 1 - matches
+
+    def _documented_call(self, name: str, node: ast.Call) -> Any:
+        arguments = [*map(self._value, node.args)]
+        keywords = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
+        if name == "I":
+            return _call(lambda x: x, *arguments, **keywords)
+        if name == "C":
+            return _call(self._category, node, *arguments, **keywords)
+        if name in REFERENCES:
+            return _call(REFERENCES[name], *arguments, **keywords)
+        if name in TRANSFORMS:
+            return _call(self._transform, name, node, *arguments, **keywords)
+        if name in CONSTANTS:
+            raise ValueError(f"{name} is not a function")
+        if name == "where" and len(arguments) == 3 and any(map(values.is_text, arguments[1:])):
+            condition = values.as_floats(arguments[0])
+            labels = np.where(condition, *map(values.as_objects, arguments[1:]))
+            return np.where(np.isnan(condition), np.array(None), labels)
+        numbers = {key: values.as_floats(value) for key, value in keywords.items()}
+        return _call(ROW_FUNCTIONS[name], *map(values.as_floats, arguments), **numbers)
+
+    def _category(
+        self, node: ast.Call, x: Any, /, reference: Any = None, ref: Any = None, levels: Any = None
+    ) -> Text:
+        column = self.expression.column_of(node.args[0])
+        if column and isinstance(x, Numbers) and x.kind != "number":
+            x = self.frame.labels(column)
+        text = values.as_text(x, self.frame.rows)
+        leading = [level for level in (reference, ref) if level is not None]
+        if not (self.learning and (leading or levels is not None)):
+            return text
+        # This has the rows looked at again if some are dropped, as a transform's state does.
+        self.memory.states[self.expression.text_of(node)] = {}
+        used = text.used(self.present)
+        for level in map(values.label_of, leading):
+            if level not in used:
+                known = listed([*map(repr, used)])
+                raise ValueError(f"no row of the fit has the level {level!r}; they have {known}")
+        first = [*map(values.label_of, [*leading, *([] if levels is None else levels)])]
+        order = dict.fromkeys([*filter(set(text.labels).__contains__, first), *text.order])
+        return replace(text, order=[*order])
+
+    def _transform(
+        self, name: str, node: ast.Call, x: Any, /, *arguments: Any, **keywords: Any
+    ) -> Array:
+        x = values.as_floats(x)
+        if x.shape != (self.frame.rows,):
+            raise ValueError(f"{name} takes one column")
+        key, is_finite = self.expression.text_of(node), np.isfinite(x)
+        is_used = is_finite if self.present is None else is_finite & self.present
+        is_new = self.learning and key not in self.memory.states
+        state = self.memory.states.setdefault(key, {}) if is_new else self.memory.states[key]
+
+        def apply(rows: Array) -> Array:
+            return _call(TRANSFORMS[name], state, rows, *arguments, **keywords)
+
+        if is_used.all():
+            return apply(x)
+        if is_new and not is_used.any():
+            raise ValueError("no row has a value")
+        known = apply(x[is_used] if is_used.any() else np.zeros(1))
+        result = np.empty((len(x), *known.shape[1:]), known.dtype)
+        result.T[:] = np.where(is_finite, np.nan, x)
+        result[is_used] = known
+        return result
+
+    def _for_user(self, node: ast.expr) -> Any:
+        if column := self.expression.column_of(node):
+            return self.frame.pandas_series(column)
+        if name := self.expression.dotted_name(node):
+            return self.memory.outside[name] if name in self.memory.outside else self._value(node)
+        return values.as_pandas(self._value(node))
+
+    def _foreign_value(self, node: ast.expr) -> Any:
+        """What pandas, or a function of the user's, makes of some columns."""
+        self.is_foreign = True
+        match node:
+            case ast.Attribute():
+                return getattr(self._for_user(node.value), node.attr)
+            case ast.Subscript():
+                return self._for_user(node.value)[self._for_user(node.slice)]
+            case ast.Slice():
+                parts = (node.lower, node.upper, node.step)
+                return slice(*(part and self._value(part) for part in parts))
+            case ast.Call():
+                return self._foreign_call(node)
+        raise ValueError(f"a formula cannot hold {self.expression.text_of(node)}")
+
+    def _foreign_call(self, node: ast.Call) -> Any:
+        """A number that is drawn from the rows, such as their mean, is kept from the fit."""
+        key = self.expression.text_of(node)
+        if key in self.memory.states:
+            return self.memory.states[key]["value"]
+        arguments = [*map(self._for_user, node.args)]
+        keywords = {str(keyword.arg): self._for_user(keyword.value) for keyword in node.keywords}
+        function = self._for_user(node.func)
+        result = function(*arguments, **keywords)
+        if not (self.learning and np.isscalar(result)):
+            return result
+        if self.present is not None:
+            present = self.present
+
+            def kept(value: Any) -> Any:
+                return value[present] if isinstance(value, pd.Series) else value
+
+            if isinstance(owner := getattr(function, "__self__", None), pd.Series):
+                function = getattr(kept(owner), function.__name__)
+            result = function(*map(kept, arguments), **keywords)
+        self.memory.states[key] = {"value": result}
+        return result

@@ -1,0 +1,121 @@
+"""The `time` argument as an order of the rows, and a whole period for each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .conversion.arrays import Array, is_frame_like
+from .conversion.columns import Numbers, Text, from_labels
+from .conversion.frames import Source
+from .conversion.labels import number_array
+from .terms.features import read_features
+
+_DAY = 86_400
+_MONTH = 30.436875 * _DAY
+# Months, and days in a time zone, differ in length. A step may miss a whole number of periods by
+# this share of one, and is not checked beyond this many, where the misses add up.
+_SLACK, _LONG_STEP = 0.2, 20
+# No lag reaches across a longer step than this, so it is cut short and cannot overflow.
+MOST_LAG = 2**30
+
+
+class Timeline(NamedTuple):
+    order: Array | None = None  # The present rows in time, unless that is all rows as they are.
+    periods: Array | None = None  # The period of each of those, unless there is no gap.
+    max_lag: int = 0
+
+
+def read_time(time: Any, rows: int) -> Numbers:
+    if is_frame_like(time):
+        columns = Source.of(time, "time").columns("time")
+    elif np.asarray(time).dtype.kind in "OUS":
+        columns = [from_labels(number_array(time, "time"), "time")]
+    else:
+        columns = [*read_features(time, allow_1d=True).each_column()]
+    if len(columns) != 1:
+        raise ValueError(f"time must be one column, but has {len(columns)}")
+    if isinstance(column := columns[0], Text):
+        raise ValueError(
+            f"time must hold numbers or dates, but holds text such as {column.order[:1]}. Parse "
+            "it, or number the periods"
+        )
+    if len(values := column.whole()) != rows:
+        raise ValueError(f"X has {rows} rows, but time has {len(values)}")
+    return column
+
+
+def default_lag(periods: int) -> int:
+    """Newey and West's (1994) rule for Bartlett weights."""
+    return int(4 * (periods / 100) ** (2 / 9))
+
+
+def _exact_values(time: Numbers) -> Array:
+    values = time.whole()
+    if time.low is not None:
+        return values.astype(np.longdouble) + time.low
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
+
+
+def order_in_time(time: Numbers | None, present: Array | None) -> Array | None:
+    """The present rows from first to last, or None for all the rows as they stand."""
+    rows = None if present is None or present.all() else np.flatnonzero(present)
+    if time is not None:
+        values = _exact_values(time) if rows is None else _exact_values(time)[rows]
+        if not (is_finite := np.isfinite(values)).all():
+            row = is_finite.argmin() if rows is None else rows[is_finite.argmin()]
+            raise ValueError(f"time is missing or infinite at row {row}")
+        if (values[1:] < values[:-1]).any():
+            order = np.argsort(values, kind="stable")
+            rows = order if rows is None else rows[order]
+    return None if rows is None else rows.astype(np.uintp)
+
+
+def _common_divisor(steps: Array) -> int | None:
+    if steps.max() >= 2**62 or (steps != np.rint(steps)).any():
+        return None
+    return int(np.gcd.reduce(steps.astype(np.int64)))
+
+
+def _period_length(steps: Array, is_calendar: bool) -> Any:
+    """One period, from the steps between successive times."""
+    least = steps.min()
+    if least == steps.max():
+        return least
+    divisor = _common_divisor(steps)
+    if divisor == least or (divisor and not is_calendar):
+        return divisor
+    length = steps[steps < 1.4 * least].mean()
+    if is_calendar and abs(length / _MONTH - 1) < 0.1:
+        length = _MONTH
+    counts = steps / length
+    if ((abs(counts - np.rint(counts)) <= _SLACK) | (counts > _LONG_STEP)).all():
+        return length
+    if divisor and divisor % _DAY == 0:
+        return divisor
+    raise ValueError(
+        "time is not evenly spaced, even allowing for gaps, so a lag has no length. Pass a whole "
+        "number for each row's period, or leave time out to take the rows as they come"
+    )
+
+
+def timeline_of(time: Numbers | None, present: Array | None, rows: int, max_lag: Any) -> Timeline:
+    """Without `time`, the present rows follow each other with no gap."""
+    order = order_in_time(time, present)
+    count = rows if order is None else len(order)
+    lag = default_lag(count) if max_lag is None else int(max_lag)
+    if time is None or count < 2:
+        return Timeline(order, None, lag)
+    values = _exact_values(time)
+    steps = np.diff(values if order is None else values[order])
+    if not steps.all():
+        place = int((steps == 0).argmax())
+        first, second = (place, place + 1) if order is None else order[place : place + 2]
+        raise ValueError(
+            f"rows {first} and {second} have the same time, but Newey-West errors need one row for "
+            "each period. For a panel, cluster by its units"
+        )
+    counts = np.rint(steps / _period_length(steps, time.kind != "number"))
+    if counts.max() == 1:
+        return Timeline(order, None, lag)
+    periods = np.cumsum(np.r_[0, np.minimum(counts, MOST_LAG + 1)].astype(np.int64))
+    return Timeline(order, periods, lag)
