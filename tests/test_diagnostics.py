@@ -139,12 +139,13 @@ def test_a_fit_has_a_confidence_band():
 
 def test_a_formula_is_drawn_along_one_column_by_level():
     model = regress("log(y) ~ x*a + z", TABLE)
-    with pytest.raises(ValueError, match="name the column to draw along: one of 'x', 'z'"):
+    with pytest.raises(ValueError, match="name a column of numbers to draw along: one of 'x', 'z'"):
         plot.fit(model, TABLE)
     ax = plot.fit(model, TABLE, "x")
     assert [line.get_label() for line in ax.lines] == ["a = p", "a = q", "a = r"]
     xs, heights = ax.lines[1].get_data()
     assert_allclose(heights, model.predict({"x": xs, "a": "q", "z": TABLE.z.median()}))
+    assert plot.plane(regress("y ~ x*z", TABLE), TABLE).get_ylabel() == "z"
     assert plot.residuals(model, TABLE).get_xlabel() == "predicted log(y)"
 
 

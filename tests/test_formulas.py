@@ -312,9 +312,45 @@ def test_the_callers_functions_and_numbers_are_kept():
     )
 
 
-def test_a_function_of_the_other_rows_cannot_predict():
-    with pytest.raises(ValueError, match=r"x.rank\(\) depends on the other rows"):
-        regress("y ~ x.rank()", TABLE).predict(NEW)
+@pytest.mark.parametrize("term", ["x.rank()", "x.cumsum()", "x.expanding().mean()"])
+def test_a_function_of_the_other_rows_cannot_predict(term):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        regress(f"y ~ {term}", TABLE).predict(NEW)
+
+
+def test_a_lag_needs_rows_in_the_order_of_time():
+    table = TABLE.assign(t=range(120))
+    predicted = regress("y ~ x.rolling(3).mean()", table, time="t").predict(NEW)
+    assert np.isnan(predicted).tolist() == [True] * 2 + [False] * 13
+    with pytest.raises(ValueError, match="not the order of time"):
+        regress("y ~ x.shift(1)", table[::-1], time="t")
+
+
+@pytest.mark.parametrize(
+    ("term", "flags"),
+    [
+        ("x > 4 & k == 1", (TABLE.x > 4) & (TABLE.k == 1)),
+        ("k == 1 | a == 'q' & !(x < 3)", (TABLE.k == 1) | (TABLE.a == "q") & (TABLE.x >= 3)),
+        ("day >= '2020-03-01'", TABLE.index >= 60),
+        ("pd.Timestamp('2020-01-11') > day", TABLE.index < 10),
+    ],
+)
+def test_conditions_mean_what_they_do_in_r(term, flags):
+    table = TABLE.assign(day=pd.date_range("2020-01-01", periods=120), flag=flags)
+    assert_array_equal(regress(f"y ~ I({term})", table).coef_, regress("y ~ flag", table).coef_)
+
+
+def test_dates_are_not_taken_for_numbers():
+    table = TABLE.assign(day=pd.date_range("2020-01-01", periods=120))
+    with pytest.raises(ValueError, match="not with a number"):
+        regress("y ~ I(day > 2020)", table)
+    with pytest.raises(ValueError, match=r"'day' held dates .* but now holds numbers"):
+        regress("y ~ poly(day, 2)", table).predict({"day": 2020})
+
+
+def test_a_label_that_no_row_has_is_named():
+    with pytest.warns(UserWarning, match="no row has 'P'. Did you mean 'p'"):
+        regress("y ~ I(a in ['P', 'q'])", TABLE)
 
 
 def test_the_data_is_never_changed():
@@ -368,6 +404,9 @@ per_row = np.arange(120)
         ("y ~ log(k - 1)", {}, r"infinity at row \d+, column 'log\(k - 1\)'"),
         ("y ~ C(a, ref='s')", {}, "no row of the fit has the level 's'"),
         ("y ~ C(a, Sum)", {}, "names 'Sum'"),
+        ("y ~ C(a, levels=['q', 'P'])", {}, "no row of the fit has the level 'P'"),
+        ("y ~ factor(k)", {}, r"write C\(x"),
+        ("y ~ x/100", {}, r"100 is not a term. Put arithmetic inside I\(\)"),
         ("y ~ poly(k, 3)", {}, "needs more than 3 distinct values"),
         ("y ~ poly(x, 10**9)", {}, "degree must be at most 30"),
         ("y ~ scale(0 * x)", {}, "no spread"),

@@ -69,6 +69,13 @@ def test_a_matrix_goes_with_its_values():
     assert model.contrast([0, 1, 0]).p == pytest.approx(model.summary()["x"].p, 1e-12)
 
 
+def test_labelled_factors_go_by_name():
+    model = regress("y ~ x + z", TABLE)
+    for factors in ({"z": 2, "x": -1}, pd.Series({"z": 2, "x": -1, "intercept": 0})):
+        assert model.contrast(factors).t == model.contrast("2*z - x").t
+    assert model.test(pd.DataFrame({"z": [1, 0], "x": [0, 1]})) == model.test("(z = 0), (x = 0)")
+
+
 def test_names_may_hold_operators():
     table = TABLE.rename(columns={"x": "a-b", "z": "cost, total", "w": "1"})
     table["b"] = table.b.map({"u": "<5", "v": "5, or more"})

@@ -103,6 +103,16 @@ def test_gaps_are_respected_in_any_form_of_time(name):
     assert found * uncorrected == pytest.approx(0.464448, abs=5e-7)
 
 
+def test_a_date_out_of_step_does_not_shorten_the_lag():
+    X, y = regression(100, 2)
+    months = pd.date_range("2000-01-01", periods=100, freq="MS") + pd.to_timedelta(
+        8 * (np.arange(100) == 50), "D"
+    )
+    assert_array_equal(hac(X, y, 4, time=months).stderr_, hac(X, y, 4).stderr_)
+    with pytest.warns(UserWarning, match="or more periods apart, and max_lag is 4"):
+        hac(X, y, 4, time=(months - months[0]).days)
+
+
 def test_a_dropped_row_is_as_if_it_had_never_been():
     y, time = np.r_[Y[:3], np.nan, Y[4:]], np.r_[0, np.nan, 2:8]
     kept = [0, 2, 4, 5, 6, 7]

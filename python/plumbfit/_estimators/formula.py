@@ -133,6 +133,14 @@ def _in_terms_of_regress() -> Iterator[None]:
         raise
 
 
+def _check_in_order(time: Array, lagged: str) -> None:
+    """A panel repeats its times, so only a single series can be checked."""
+    if (time[1:] < time[:-1]).any() and len(np.unique(time)) == len(time):
+        raise ValueError(
+            f"{lagged} takes the rows as they stand, which is not the order of time. Sort them"
+        )
+
+
 def _callers_variables() -> dict[str, Any]:
     caller, _ = outside_frame()
     return {**caller.f_globals, **caller.f_locals} if caller else {}
@@ -231,6 +239,8 @@ class FormulaRegression(LeastSquaresModel):
         present = rows.present
         if memory.states and present is not None and not present.all():
             rows, _ = attempt(present)
+        if memory.lagged and rows.time is not None:
+            _check_in_order(rows.time.whole(), memory.lagged[0])
         return rows
 
     @property

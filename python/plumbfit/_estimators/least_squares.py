@@ -164,8 +164,8 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
 
         Parameters
         ----------
-        expression : str, or array of shape (terms,)
-            Such as `"2*a - b"`, or a factor for each of `summary().terms`.
+        expression : str, dict, or array of shape (terms,)
+            Such as `"2*a - b"`, `{"a": 2, "b": -1}`, or a factor for each of `summary().terms`.
         level : float
             The confidence level of the interval, between 0 and 1.
 

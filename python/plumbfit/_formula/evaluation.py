@@ -9,6 +9,7 @@ import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ import pandas as pd
 
 from .._inputs.conversion.arrays import Array
 from .._inputs.conversion.columns import Numbers, Text
+from .._inputs.terms.coding import CONTENTS
 from .._wording import listed, nearest_names
+from ..exceptions import warn_caller
 from . import values
 from .expressions import Expression
 from .frame import Frame
@@ -25,6 +28,24 @@ from .transforms import TRANSFORMS, State
 
 _HANDLES_GAPS = re.compile(r"\b(fillna|[fb]fill|isna|isnull|notna|notnull|isnan|nan_to_num)\(")
 
+_ORDERINGS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: eq,
+    ast.NotEq: ne,
+    ast.Lt: lt,
+    ast.LtE: le,
+    ast.Gt: gt,
+    ast.GtE: ge,
+}
+
+_ADVICE = {
+    **dict.fromkeys(["factor", "as.factor", "relevel"], ". For a category, write C(x, ref=...)"),
+    **dict.fromkeys(["TRUE", "FALSE"], ". Write True or False"),
+    **dict.fromkeys(["Sum", "contr.sum"], ". A category has a baseline; anova(3) needs no other"),
+    "offset": ". Subtract an offset from the response, as in I(y - x)",
+    "ifelse": ". Write where(test, x, y)",
+    "lag": ". Write x.shift(1)",
+}
+
 
 @dataclass
 class Memory:
@@ -32,8 +53,10 @@ class Memory:
 
     outside: dict[str, Any] = field(default_factory=dict)  # The caller's numbers and functions.
     states: dict[str, State] = field(default_factory=dict)  # By the text of the call.
-    # The variables whose value in a row depends on the rows after it, such as a rank.
+    kinds: dict[str, str] = field(default_factory=dict)  # Of the columns that are computed with.
+    # The variables whose value in a row depends on which other rows there are, such as a rank.
     unrepeatable: list[str] = field(default_factory=list)
+    lagged: list[str] = field(default_factory=list)  # Those that need the rows just before.
 
 
 def outside_values(
@@ -47,9 +70,10 @@ def outside_values(
         try:
             value = functools.reduce(getattr, attributes, known[root])
         except (KeyError, AttributeError):
+            advice = _ADVICE.get(name) or nearest_names(name, [*frame.names, *DOCUMENTED])
             raise ValueError(
                 f"the formula names {name!r}, which is not a column of the data, a documented "
-                f"function or a variable{nearest_names(name, [*frame.names, *DOCUMENTED])}"
+                f"function or a variable{advice}"
             ) from None
         if np.ndim(value) and len(value) == frame.rows:
             raise ValueError(
@@ -109,10 +133,24 @@ class Evaluation:
             gaps |= values.gaps_in(self.frame.column(name))
         return gaps
 
+    def _column(self, name: str) -> Numbers | Text:
+        """Arithmetic takes a date as seconds, so a column must keep the kind that it had."""
+        column = self.frame.column(name)
+        if self.learning:
+            self.memory.kinds[name] = column.kind
+        kind = self.memory.kinds.get(name, column.kind)
+        is_other = kind != column.kind and "category" not in (kind, column.kind)
+        if is_other and not values.gaps_in(column).all():
+            raise ValueError(
+                f"column {name!r} held {CONTENTS[kind]} when the model was fitted, but now holds "
+                f"{CONTENTS[column.kind]}"
+            )
+        return column
+
     def _value(self, node: ast.expr) -> Any:
         expression = self.expression
         if column := expression.column_of(node):
-            return self.frame.column(column)
+            return self._column(column)
         if name := expression.documented_name(node):
             if name in CONSTANTS:
                 return CONSTANTS[name]
@@ -137,7 +175,7 @@ class Evaluation:
                 operate = functools.partial(self._operate, node.op)
                 return functools.reduce(operate, map(self._value, node.values))
             case ast.Compare():
-                sides = itertools.pairwise(map(self._value, [node.left, *node.comparators]))
+                sides = itertools.pairwise([node.left, *node.comparators])
                 tests = (self._compare(op, *pair) for op, pair in zip(node.ops, sides, strict=True))
                 return functools.reduce(OPERATORS[ast.And], tests)
             case ast.Call() if name := expression.documented_name(node.func):
@@ -149,10 +187,29 @@ class Evaluation:
             raise ValueError(f"a formula has no operator {type(operator).__name__}")
         return OPERATORS[type(operator)](*map(values.as_floats, operands))
 
-    def _compare(self, operator: ast.cmpop, left: Any, right: Any) -> Any:
+    def _has_label(self, value: Any, labels: list[Any]) -> Array:
+        if self.learning and self.present is None and isinstance(value, Text):
+            for label in sorted({*map(values.label_of, labels)} - {*value.labels}):
+                advice = nearest_names(label, value.labels)
+                warn_caller(f"in {self.expression.name}, no row has {label!r}{advice}", UserWarning)
+        return values.has_label(value, labels, self.frame.rows)
+
+    def _compare_dates(self, operator: ast.cmpop, nodes: list[ast.expr]) -> Array:
+        """pandas reads the text of a date, in the column's time zone, and refuses a number."""
+        sides = [*map(self._for_user, nodes)]
+        sides = [pd.to_datetime(s) if getattr(s, "dtype", "") == "O" else s for s in sides]
+        if any(isinstance(side, int | float) for side in sides):
+            raise ValueError("compare a date with a date, such as '2008-01-31', not with a number")
+        result = np.asarray(_ORDERINGS[type(operator)](*sides), np.float64)
+        return np.where(pd.isna(sides[0]) | pd.isna(sides[1]), np.nan, result)
+
+    def _compare(self, operator: ast.cmpop, *nodes: ast.expr) -> Any:
+        left, right = map(self._value, nodes)
+        has_date = any(isinstance(side, Numbers) and "time" in side.kind for side in (left, right))
+        if has_date and type(operator) in _ORDERINGS:
+            return self._compare_dates(operator, [*nodes])
         if isinstance(operator, ast.In | ast.NotIn):
-            labels = [right] if isinstance(right, str) else list(right)
-            matches = values.has_label(left, labels, self.frame.rows)
+            matches = self._has_label(left, [right] if isinstance(right, str) else list(right))
             return matches if isinstance(operator, ast.In) else 1 - matches
         left, right = (right, left) if isinstance(left, str) else (left, right)
         if not (isinstance(operator, ast.Eq | ast.NotEq) and values.is_text(left)):
@@ -161,7 +218,7 @@ class Evaluation:
             first, second = values.as_objects(left), values.as_objects(right)
             matches = np.where(pd.isna(first) | pd.isna(second), np.nan, first == second)
         else:
-            matches = values.has_label(left, [right], self.frame.rows)
+            matches = self._has_label(left, [right])
         return matches if isinstance(operator, ast.Eq) else 1 - matches
 
     def _documented_call(self, name: str, node: ast.Call) -> Any:
@@ -197,13 +254,12 @@ class Evaluation:
         # This has the rows looked at again if some are dropped, as a transform's state does.
         self.memory.states[self.expression.text_of(node)] = {}
         used = text.used(self.present)
-        for level in map(values.label_of, leading):
-            if level not in used:
+        first = [*map(values.label_of, [*leading, *([] if levels is None else levels)])]
+        for level in first:
+            if level not in (used if level == first[0] else text.labels):
                 known = listed([*map(repr, used)])
                 raise ValueError(f"no row of the fit has the level {level!r}; they have {known}")
-        first = [*map(values.label_of, [*leading, *([] if levels is None else levels)])]
-        order = dict.fromkeys([*filter(set(text.labels).__contains__, first), *text.order])
-        return replace(text, order=[*order])
+        return replace(text, order=[*dict.fromkeys([*first, *text.order])])
 
     def _transform(
         self, name: str, node: ast.Call, x: Any, /, *arguments: Any, **keywords: Any

@@ -4,6 +4,7 @@ The tree is only ever walked, never compiled, so reading it runs nothing.
 """
 
 import ast
+import functools
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,16 +16,29 @@ _PIECE = re.compile(
     | \bQ\(\s*(?P<quote>["'])(?P<patsy>.+?)(?P=quote)\s*\)
     | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
     | (?<![\w.])(?P<word>[^\W\d][\w.]*)(?P<follows>\s*(?:\(|=(?!=)))?
-    | \^""",
+    | [\^&|] | !(?!=)""",
     re.VERBOSE,
 )
 _PLACEHOLDER = re.compile(r"_column(\d+)_")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
 
+_R_OPERATORS = {"^": "**", "!": " not "}
+_LOOSE_LOGIC = {"&": " and ", "|": " or "}
+
 _DOCUMENTED_SYNTAX = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
+
+
+def _compares_logic(tree: ast.expr) -> bool:
+    """Whether Python took `a > 1 & b > 2` for `a > (1 & b) > 2`, which nobody means."""
+    comparisons = (node for node in ast.walk(tree) if isinstance(node, ast.Compare))
+    return any(
+        isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr)
+        for node in comparisons
+        for side in (node.left, *node.comparators)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +59,11 @@ class Expression:
         def placeholder(column: str) -> str:
             return f"_column{columns.setdefault(column, len(columns))}_"
 
-        def rewrite(piece: re.Match[str]) -> str:
+        def rewrite(operators: dict[str, str], piece: re.Match[str]) -> str:
             if quoted := piece["quoted"] or piece["patsy"]:
                 return f" {placeholder(quoted)}"
             if not (word := piece["word"]):
-                return "**" if piece[0] == "^" else piece[0]  # A power, as in R.
+                return operators.get(piece[0], piece[0])
             if _PLACEHOLDER.search(word):
                 return placeholder(word)
             # A column may have dots in its name, and attributes after it.
@@ -59,8 +73,16 @@ class Expression:
                     return placeholder(column) + piece[0][len(column) :]
             return piece[0]
 
+        def read(operators: dict[str, str]) -> ast.expr:
+            source = _PIECE.sub(functools.partial(rewrite, operators), text)
+            return ast.parse(source.strip(), mode="eval").body
+
         try:
-            tree = ast.parse(_PIECE.sub(rewrite, text).strip(), mode="eval").body
+            tree = read(
+                {**_R_OPERATORS, **_LOOSE_LOGIC} if re.search("!(?!=)", text) else _R_OPERATORS
+            )
+            if _compares_logic(tree):
+                tree = read({**_R_OPERATORS, **_LOOSE_LOGIC})
         except (SyntaxError, RecursionError, MemoryError):
             raise ValueError(f"cannot read {text!r} in the formula") from None
         draft = cls(text, tree, tuple(columns))

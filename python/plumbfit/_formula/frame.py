@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from .._inputs.conversion.arrays import is_dask, is_frame_like
@@ -16,7 +17,8 @@ class Frame:
     """Reads each column once, and none that is not asked for."""
 
     def __init__(self, data: Any) -> None:
-        data = pd.DataFrame(data) if isinstance(data, Mapping) else data
+        if isinstance(data, Mapping):
+            data = pd.DataFrame(data if any(map(np.ndim, data.values())) else [data])
         source = Source.of(data, "data") if is_frame_like(data) and not is_dask(data) else None
         if source is None or source.names is None:
             raise TypeError(
@@ -32,9 +34,9 @@ class Frame:
     def has(self, name: Any) -> bool:
         return isinstance(name, str) and name in self._series
 
-    def head(self, rows: int) -> "Frame":
+    def part(self, rows: slice) -> "Frame":
         values = self.source.values
-        return Frame(values.iloc[:rows] if isinstance(values, pd.DataFrame) else values[:rows])
+        return Frame(values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows])
 
     def column(self, name: str) -> Numbers | Text:
         if name not in self._read:
@@ -45,9 +47,9 @@ class Frame:
         """A column as labels, whatever its dtype."""
         return Text.of(self.source.reader.number(self._series[name], name))
 
-    def select(self, name: str) -> Any:
-        """A frame of one column, of the data's own library."""
-        return self.source.select([self.names.index(name)]).values
+    def select(self, *names: str) -> Any:
+        """A frame of some columns, of the data's own library."""
+        return self.source.select([*map(self.names.index, names)]).values
 
     def pandas_series(self, name: str) -> Any:
         """A copy, with the default index, for a function of the user's."""

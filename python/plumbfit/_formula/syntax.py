@@ -89,12 +89,29 @@ class _StandIns:
             self.left_columns = self.used_columns()
         elif token.kind is Token.Kind.OPERATOR and self.left_columns is None:
             self.left_has_arithmetic |= token.token != "+"
-        if token.kind is Token.Kind.VALUE and not token.token.isdecimal():
+        return "%in%" if token.token == "in" else token.token
+
+
+def _tokens(text: str) -> list[Token]:
+    """formulaic's tokens, with a chain of methods as one."""
+    tokens: list[Token] = []
+    for token in tokenize(text):
+        last = tokens[-1] if tokens else Token("~")
+        is_attribute = token.token.startswith(".") and token.token[1:2].isidentifier()
+        if is_attribute and last.kind is Token.Kind.PYTHON:
+            token = Token(tokens.pop().token + token.token, kind="python")
+        is_factor = token.token in ("0", "1") or last.token in ("**", "^")
+        if (
+            token.kind is Token.Kind.VALUE
+            and token.token != "."
+            and not (is_factor and token.token.isdecimal())
+        ):
             raise ValueError(
                 f"{token.token} is not a term. Put arithmetic inside I(), and an unusual column "
                 "name inside backticks"
             )
-        return "%in%" if token.token == "in" else token.token
+        tokens.append(token)
+    return tokens
 
 
 def _count_products(node: Any) -> float:
@@ -120,7 +137,7 @@ def _count_products(node: Any) -> float:
 def _expand(text: str, stand_ins: _StandIns) -> Any:
     """formulaic's terms for a formula, with stand-ins for the variables."""
     try:
-        rewritten = " ".join(map(stand_ins.rewrite, tokenize(text)))
+        rewritten = " ".join(map(stand_ins.rewrite, _tokens(text)))
         _count_products(_PARSER.get_ast(rewritten))
         return _PARSER.get_terms(rewritten)
     except (FormulaicError, IndexError, TypeError) as error:

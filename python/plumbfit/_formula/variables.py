@@ -43,8 +43,8 @@ def compute(
         own = evaluation.columns()
         if not evaluation.is_foreign:
             undefined += _undefined_rows(evaluation, own[0])
-        elif learning and not _is_repeatable(evaluation, own):
-            memory.unrepeatable.append(expression.name)
+        elif learning:
+            _note_use_of_other_rows(evaluation, own)
         columns += own
         widths.append(len(own))
         numbered = [f"{expression.name}[{k + 1}]" for k in range(len(own))]
@@ -89,19 +89,24 @@ def _undefined_rows(evaluation: Evaluation, column: Numbers | Text) -> list[str]
     return [f"{expression.name} is not defined in {gaps.sum()} rows, such as row {gaps.argmax()}"]
 
 
-def _is_repeatable(evaluation: Evaluation, columns: list[Numbers | Text]) -> bool:
-    """Whether the first half of the rows gets the same values when it is alone."""
-    half = (evaluation.frame.rows + 1) // 2
-    try:
-        again = Evaluation(
-            evaluation.expression, evaluation.frame.head(half), evaluation.memory
-        ).columns()
-    except ValueError:
-        return False
+def _agreement(whole: Numbers | Text, part: Numbers | Text, rows: slice) -> Array:
+    if isinstance(whole, Text) or isinstance(part, Text):
+        return values.as_objects(whole)[rows] == values.as_objects(part)
+    return np.isclose(whole.whole()[rows], part.whole(), 1e-9, 0, equal_nan=True)
 
-    def agree(first: Numbers | Text, second: Numbers | Text) -> bool:
-        if isinstance(first, Text) or isinstance(second, Text):
-            return np.array_equal(values.as_objects(first)[:half], values.as_objects(second))
-        return np.allclose(first.whole()[:half], second.whole(), 1e-12, 0, equal_nan=True)
 
-    return len(again) == len(columns) and all(map(agree, columns, again))
+def _note_use_of_other_rows(evaluation: Evaluation, columns: list[Numbers | Text]) -> None:
+    """Evaluate each half of the rows alone. A lag loses a few values then, and a rank changes."""
+    expression, frame, memory = evaluation.expression, evaluation.frame, evaluation.memory
+    for rows in (slice((frame.rows + 1) // 2), slice(frame.rows // 2, None)):
+        try:
+            again = Evaluation(expression, frame.part(rows), memory).columns()
+            pairs = [*zip(columns, again, strict=True)]
+        except ValueError:
+            memory.unrepeatable.append(expression.name)
+            return
+        for whole, part in pairs:
+            differs = ~_agreement(whole, part, rows)
+            if differs.any():
+                is_lag = values.gaps_in(part)[differs].all()
+                (memory.lagged if is_lag else memory.unrepeatable).append(expression.name)

@@ -153,6 +153,13 @@ def anova(fit: _plumbfit.Fit, info: FitInfo, target: int, kind: int) -> Anova:
         for cause, flags in causes.items()
         if flags.any()
     ]
+    numbers = {name for group in groups if not group.has_levels for name in group.variables}
+    crossed = {name for group in groups if len(group.variables) > 1 for name in group.variables}
+    if kind == 3 and (at_zero := sorted(numbers & crossed)):
+        notes.append(
+            f"Terms that interact with {printable(listed(at_zero))} are tested where that is 0. "
+            "Centre a number, or wrap a 0/1 column in C(), to test their average."
+        )
     freedom, deviation = fit.residual_freedom, fit.statistics()[target].residual_sd
     return Anova(
         target=info.target_names[target],

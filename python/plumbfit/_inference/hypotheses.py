@@ -1,6 +1,6 @@
 """Tests and contrasts of the coefficients, and their covariance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,10 @@ from scipy import special
 
 from .. import _plumbfit
 from .._fit_info import FitInfo
+from .._inputs.conversion.alignment import index_of
 from .._inputs.conversion.arguments import as_real
-from .._inputs.conversion.arrays import Array
+from .._inputs.conversion.arrays import Array, is_frame_like
+from .._inputs.conversion.frames import Source
 from .._inputs.terms.schema import TermGroup
 from .._wording import listed
 from .names import match_name, position_of
@@ -78,7 +80,15 @@ def _undetermined(matrix: Array, fit: _plumbfit.Fit, info: FitInfo) -> ValueErro
 
 
 def _given_matrix(given: Any, name: str, terms: list[str]) -> Array:
+    labels = []
+    if isinstance(given, Mapping):
+        labels, given = [*given], [*given.values()]
+    elif is_frame_like(given):
+        index = index_of(given)
+        labels = Source.of(given, name).names or ([] if index is None else [*index])
     matrix = np.atleast_2d(as_real(given, name)).astype(np.float64)
+    if labels and all(isinstance(label, str) for label in labels):
+        return matrix @ np.eye(len(terms))[[position_of(label, terms) for label in labels]]
     if matrix.ndim != 2 or matrix.shape[1] != len(terms) or not len(matrix):
         raise ValueError(
             f"{name} has shape {matrix.shape}, but needs a column for each of the {len(terms)} "
@@ -98,7 +108,7 @@ def _given_equations(hypothesis: Any, values: Any, terms: list[str]) -> tuple[Ar
     return matrix, np.broadcast_to(values, len(matrix))
 
 
-def _positions_named(name: str, groups: list[TermGroup], terms: list[str]) -> list[int]:
+def positions_named(name: str, groups: list[TermGroup], terms: list[str]) -> list[int]:
     """The terms in which a column, a variable or an interaction has a part; or the one term."""
     columns = {column for group in groups for column in group.columns | group.variables}
     found = match_name(name, [*columns, *(group.name for group in groups)])
@@ -135,7 +145,7 @@ def test(fit: _plumbfit.Fit, info: FitInfo, target: int, hypothesis: Any, values
         ]
         if _is_only_names(claims, terms[: fit.has_intercept]):
             slopes = info.schema.terms
-            chosen = {j for [name] in claims for j in _positions_named(name.text, groups, slopes)}
+            chosen = {j for [name] in claims for j in positions_named(name.text, groups, slopes)}
             [[found]] = _plumbfit.test_leaving_out(fit, target, [[sorted(chosen)]])
             if not found.freedom:
                 raise ValueError(

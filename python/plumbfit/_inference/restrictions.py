@@ -65,13 +65,21 @@ def _split(pieces: list[Piece], mark: str) -> list[list[Piece]]:
     return [list(run) for is_mark, run in runs if not is_mark]
 
 
+def _is_bracketed_equation(claim: list[Piece]) -> bool:
+    if Piece("=") not in claim or (claim[0], claim[-1]) != (Piece("("), Piece(")")):
+        return False
+    left = claim[: claim.index(Piece("="))]
+    return left.count(Piece("(")) > left.count(Piece(")"))
+
+
 def read_claims(text: str, known: Collection[str]) -> list[list[Piece]]:
     """The parts between commas."""
     if len(text) > _LONGEST:
         raise ValueError(f"the text has {len(text):,} characters; for so many, pass a matrix")
     if not (claims := _split([*_pieces(text, known)], ",")):
         raise ValueError("there is nothing to test or estimate in empty text")
-    return claims
+    # statsmodels puts each equation in brackets.
+    return [claim[1:-1] if _is_bracketed_equation(claim) else claim for claim in claims]
 
 
 def _evaluate(node: ast.expr, size: int) -> Array:

@@ -153,6 +153,8 @@ class Summary:
             raise TypeError(f"a summary's rows go by the term's name, not by {term!r}")
         return self._row(position_of(term, self.terms))
 
+    __iter__ = None  # Python would otherwise ask for the rows 0, 1, 2 and so on.
+
     def __contains__(self, term: str) -> bool:
         return match_name(str(term), self.terms) is not None
 

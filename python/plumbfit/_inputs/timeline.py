@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..exceptions import warn_caller
 from .conversion.arrays import Array, is_frame_like
 from .conversion.columns import Numbers, Text, from_labels
 from .conversion.frames import Source
@@ -15,6 +16,7 @@ _MONTH = 30.436875 * _DAY
 # Months, and days in a time zone, differ in length. A step may miss a whole number of periods by
 # this share of one, and is not checked beyond this many, where the misses add up.
 _SLACK, _LONG_STEP = 0.2, 20
+_STRAY_SHARE = 0.1  # Of the steps, this share may miss by more, as where a holiday moved a date.
 # No lag reaches across a longer step than this, so it is cut short and cannot overflow.
 MOST_LAG = 2**30
 
@@ -84,11 +86,13 @@ def _period_length(steps: Array, is_calendar: bool) -> Any:
     divisor = _common_divisor(steps)
     if divisor == least or (divisor and not is_calendar):
         return divisor
-    length = steps[steps < 1.4 * least].mean()
+    short = np.quantile(steps, _STRAY_SHARE, method="lower")
+    length = steps[(steps >= short) & (steps < 1.4 * short)].mean()
     if is_calendar and abs(length / _MONTH - 1) < 0.1:
         length = _MONTH
     counts = steps / length
-    if ((abs(counts - np.rint(counts)) <= _SLACK) | (counts > _LONG_STEP)).all():
+    is_stray = (abs(counts - np.rint(counts)) > _SLACK) & (counts <= _LONG_STEP)
+    if counts.min() > 0.5 and is_stray.mean() <= _STRAY_SHARE:
         return length
     if divisor and divisor % _DAY == 0:
         return divisor
@@ -117,5 +121,11 @@ def timeline_of(time: Numbers | None, present: Array | None, rows: int, max_lag:
     counts = np.rint(steps / _period_length(steps, time.kind != "number"))
     if counts.max() == 1:
         return Timeline(order, None, lag)
+    if 0 < lag < (usual := np.quantile(counts, _STRAY_SHARE, method="lower")):
+        warn_caller(
+            f"nearly all rows are {usual:.0f} or more periods apart, and max_lag is {lag}, so the "
+            "errors allow for almost no correlation. Pass the number of each row's period as time",
+            UserWarning,
+        )
     periods = np.cumsum(np.r_[0, np.minimum(counts, MOST_LAG + 1)].astype(np.int64))
     return Timeline(order, periods, lag)

@@ -10,6 +10,7 @@ from .._fit_info import ArgumentColumns
 from .._formula.design import FormulaSchema
 from .._formula.evaluation import Memory
 from .._formula.syntax import Formula, parse_formula
+from .._inputs.terms.coding import CONTENTS
 from .._inputs.terms.schema import Schema
 from .._wording import listed
 from .values import is_count, read_value, require, write_value
@@ -50,6 +51,7 @@ def write_formula(model: FormulaRegression) -> dict[str, Any]:
             call: {key: write_value(value) for key, value in state.items()}
             for call, state in memory.states.items()
         },
+        "kinds": memory.kinds,
         "widths": list(schema.widths),
         "cells": [[list(key), cells.tolist()] for key, cells in schema.seen_cells.items()],
     }
@@ -68,6 +70,7 @@ def read_formula(document: dict[str, Any], plain: Schema) -> tuple[FormulaSchema
         call: {key: read_value(value) for key, value in state.items()}
         for call, state in document["states"].items()
     }
+    require(set(document["kinds"].values()) <= CONTENTS.keys(), "a column's kind is unknown")
     widths = tuple(document["widths"])
     require(
         all(is_count(width) and width for width in widths)
@@ -77,7 +80,7 @@ def read_formula(document: dict[str, Any], plain: Schema) -> tuple[FormulaSchema
     schema = FormulaSchema(
         *(plain.width, plain.columns, True, plain.fill),
         formula=formula,
-        memory=Memory(outside, states),
+        memory=Memory(outside, states, dict(document["kinds"])),
         widths=widths,
         seen_cells={tuple(key): np.array(cells, np.int64) for key, cells in document["cells"]},
     )

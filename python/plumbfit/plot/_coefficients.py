@@ -41,7 +41,8 @@ def coefficients(
     ----------
     model : LinearRegression or the result of `regress`, or a list of them, or a dict by name
     terms : list of str, optional
-        By default all but the intercept and any omitted ones. At most 100 are drawn.
+        A category stands for its levels. By default all but the intercept and any omitted ones.
+        At most 100 are drawn.
     level : float
         The confidence level, between 0 and 1.
     ax : matplotlib Axes, optional
@@ -67,7 +68,10 @@ def coefficients(
         }
         names = [*filter(wanted.__contains__, known)] or known
     else:
-        names = [known[position_of(term, known)] for term in np.atleast_1d(terms)]
+        names = []
+        for name in map(str, np.atleast_1d(terms)):
+            levels = [term for term in known if term.startswith(f"{name}[") and ":" not in term]
+            names += levels or [known[position_of(name, known)]]
     if not 0 < len(names) <= _MOST_TERMS:
         raise ValueError(
             f"there are {len(names)} terms; choose from 1 to {_MOST_TERMS} with terms="

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from .._estimators.base import SchemaMixin, schema_of
 from .._estimators.formula import FormulaRegression, response_of
 from .._estimators.least_squares import LeastSquaresModel, has_intervals
+from .._formula.frame import Frame
 from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
@@ -20,6 +21,14 @@ def _required(y: Any) -> Any:
     if y is None:
         raise ValueError("y is required, unless the model was fitted with a formula")
     return y
+
+
+def _actual(model: Any, X: Any, y: Any) -> tuple[Array, str]:
+    """The target's values, and its name."""
+    if isinstance(model, FormulaRegression) and y is None:
+        return response_of(model, X)
+    check_aligned(X=X, y=_required(y))
+    return one_column(y, "y", "y")
 
 
 def _grid(model: Any, *columns: Array, names: list[str] | None = None) -> Any:
@@ -79,6 +88,8 @@ def _fit_formula(
         color = "C1" if is_alone else f"C{number}"
         _draw_curve(ax, model, part.grid, part.xs, level, color, "fit" if is_alone else part.label)
     _keep_data_in_view(ax, ys[np.isfinite(ys)])
+    if view.is_date:
+        ax.xaxis_date()
     label_axes(ax, view.name, y_name)
     ax.set_title(view.held, fontsize="small", wrap=True, **AS_TEXT)
     legend(ax, loc="best")
@@ -127,13 +138,14 @@ def fit(
     return ax
 
 
-def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
+def plane(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
     """Data with two features in 3-D, and the surface that the model fits to it.
 
     Parameters
     ----------
     model : fitted estimator or pipeline
     X : array or frame of shape (n, 2)
+        A formula model of two columns takes its frame alone.
     y : array or series of shape (n,)
     ax : matplotlib Axes3D, optional
         By default, those of a new figure.
@@ -148,16 +160,23 @@ def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     >>> X, y = [[0, 0], [1, 0], [0, 1], [1, 1]], [1, 3, 4, 8]
     >>> ax = plot.plane(LinearRegression().fit(X, y), X, y)
     """
-    check_aligned(X=X, y=y)
-    matrix, (ys, y_name) = as_real(X, "X"), one_column(y, "y", "y")
+    is_formula = isinstance(model, FormulaRegression)
+    ys, y_name = _actual(model, X, y)
+    if is_formula:
+        X = Frame(X).select(*model.feature_names_in_)
+    matrix = as_real(X, "X")
     if matrix.ndim != 2 or matrix.shape[1] != 2:
         raise ValueError(f"X must have two columns, but has shape {matrix.shape}")
     names, ax = [str(name) for name in read_features(X).names or ("x0", "x1")], axes_for(ax, True)
     first, second, _ = scatter(ax, matrix[:, 0], matrix[:, 1], ys)
     grid = np.meshgrid(*(np.linspace(values.min(), values.max(), 13) for values in (first, second)))
-    heights = _predict(model, _grid(model, grid[0].ravel(), grid[1].ravel(), names=names)).reshape(
-        grid[0].shape
+    columns = [values.ravel() for values in grid]
+    rows = (
+        dict(zip(names, columns, strict=True))
+        if is_formula
+        else _grid(model, *columns, names=names)
     )
+    heights = _predict(model, rows).reshape(grid[0].shape)
     ax.plot_surface(*grid, heights, color="C1", alpha=0.25, edgecolor="C1", linewidth=0.3)
     label_axes(ax, *names, y_name)
     if len(first) < len(ys):
@@ -166,11 +185,7 @@ def plane(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
 
 def _predicted_and_actual(model: Any, X: Any, y: Any) -> tuple[Array, Array, str]:
-    if isinstance(model, FormulaRegression) and y is None:
-        actual, name = response_of(model, X)
-    else:
-        check_aligned(X=X, y=_required(y))
-        actual, name = one_column(y, "y", "y")
+    actual, name = _actual(model, X, y)
     predicted = _predict(model, X)
     if len(actual) != len(predicted):
         raise ValueError(f"X has {len(predicted)} rows, but y has {len(actual)}")

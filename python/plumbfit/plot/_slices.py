@@ -25,6 +25,7 @@ class View(NamedTuple):
     name: str  # Of the column that it runs along.
     xs: Array
     slices: list[Slice]
+    is_date: bool  # `xs` are then days since 1970, as matplotlib counts.
     held: str  # What the other columns are held at, in words.
 
 
@@ -37,9 +38,8 @@ def _column_to_follow(numeric: dict[str, Any], column: Any) -> str:
         return column
     if not numeric:
         raise ValueError("the formula has no column of numbers to draw along")
-    raise ValueError(
-        f"after the frame, name the column to draw along: one of {listed([*map(repr, numeric)])}"
-    )
+    names = listed([*map(repr, numeric)])
+    raise ValueError(f"after the frame, name a column of numbers to draw along: one of {names}")
 
 
 def slices_of(model: FormulaRegression, data: Any, column: Any) -> View:
@@ -51,7 +51,8 @@ def slices_of(model: FormulaRegression, data: Any, column: Any) -> View:
     categories = schema.category_columns | {n for n in table if frame.column(n).kind == "category"}
     numeric = {name: series for name, series in table.items() if name not in categories}
     name = _column_to_follow(numeric, column)
-    xs = as_floats(frame.column(name)).astype(np.float64)
+    is_date = "time" in frame.column(name).kind
+    xs = as_floats(frame.column(name)).astype(np.float64) / (86_400 if is_date else 1)
     counts = {other: series.nunique() for other, series in table.items() if other != name}
     discrete = [other for other, count in counts.items() if other in categories or count <= 2]
     by = next((other for other in discrete if 1 < counts[other] <= _MOST_CURVES), None)
@@ -73,4 +74,4 @@ def slices_of(model: FormulaRegression, data: Any, column: Any) -> View:
     values = [
         f"{key} = {v:.4g}" if isinstance(v, float) else f"{key} = {v}" for key, v in held.items()
     ]
-    return View(name, xs, slices, f"at {listed(values, 8)}" if held else "")
+    return View(name, xs, slices, is_date, f"at {listed(values, 8)}" if held else "")
