@@ -2,6 +2,7 @@
 
 import functools
 
+import cases_effects  # noqa: F401
 import cases_fit  # noqa: F401
 import cases_formulas  # noqa: F401
 import cases_helpers  # noqa: F401

@@ -13,8 +13,9 @@ from plumbfit._estimators.batch import Fits
 from plumbfit._estimators.formula import FormulaRegression
 from plumbfit._inference.anova import Anova
 from plumbfit._inference.diagnostics import Diagnostics
-from plumbfit._inference.hypotheses import FTest
+from plumbfit._inference.first_stage import FirstStage
 from plumbfit._inference.influence import Influence
+from plumbfit._inference.results import ChiSquareTest, FTest
 from plumbfit._inference.summary import Estimate, Summaries, Summary
 from plumbfit._selection.basis_size import BasisSelection
 from plumbfit._selection.cross_validation import CrossValidation
@@ -22,7 +23,9 @@ from plumbfit._selection.cross_validation import CrossValidation
 RESULTS = (
     Anova,
     BasisSelection,
+    ChiSquareTest,
     CrossValidation,
+    FirstStage,
     Diagnostics,
     Estimate,
     Fits,

@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from . import _plumbfit
+from ._fixed_effects import Absorption
 from ._inputs.targets import default_target_names
 from ._inputs.terms.schema import Schema, numeric_schema
 
@@ -22,6 +24,29 @@ class ArgumentColumns(NamedTuple):
 _NO_COLUMNS = ArgumentColumns()
 
 
+class Statistic(NamedTuple):
+    f: float
+    df_num: int
+    df_den: int
+
+
+@dataclass(frozen=True, eq=False)
+class TwoStages:
+    """What two-stage least squares found beside its fit."""
+
+    first: _plumbfit.Fit  # Of each endogenous term on the exogenous ones and the instruments.
+    instruments: tuple[str, ...]
+    strength: tuple[Statistic, ...]  # For each endogenous term, which are the model's last.
+    overidentification: Statistic
+    endogeneity: Statistic
+
+    @classmethod
+    def of(cls, found: _plumbfit.Stages, instruments: list[str]) -> "TwoStages":
+        tests = [found.overidentification, found.endogeneity, *found.strength]
+        agreement, endogeneity, *strength = (Statistic(t.f, t.df_num, t.df_den) for t in tests)
+        return cls(found.first, tuple(instruments), tuple(strength), agreement, endogeneity)
+
+
 @dataclass(frozen=True)
 class FitInfo:
     """The columns and options of a fit. Later changes of parameters do not alter it."""
@@ -36,6 +61,8 @@ class FitInfo:
     cluster_columns: int = 1  # With several, `n_clusters` is of the one with the fewest.
     max_lag: int = 0
     argument_columns: ArgumentColumns = _NO_COLUMNS
+    absorption: Absorption | None = None
+    stages: TwoStages | None = None
 
 
 @functools.lru_cache(maxsize=64)

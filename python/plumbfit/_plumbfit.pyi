@@ -12,9 +12,12 @@ __all__ = [
     "STATUS_NAMES",
     "BatchFits",
     "Coefficients",
+    "Components",
     "Contrast",
+    "CovarianceSpec",
     "Descent",
     "Diagnostics",
+    "Effects",
     "FTest",
     "Fit",
     "FoldErrors",
@@ -27,8 +30,11 @@ __all__ = [
     "RowFlags",
     "Scores",
     "Solution",
+    "Stages",
     "Statistics",
+    "StructuralFit",
     "Table",
+    "Test",
     "__version__",
     "check_matrix",
     "check_weights",
@@ -37,18 +43,21 @@ __all__ = [
     "covariance",
     "descend",
     "diagnose",
+    "drop_singletons",
     "errors_with_moving_means",
     "fit",
     "fit_groups",
     "fit_moments",
     "fit_plain",
     "fit_rolling",
+    "fit_structural",
     "flag_rows",
     "fold_errors",
     "gaussian_basis",
     "inv",
     "leave_one_out_errors",
     "matmul",
+    "number_integers",
     "number_labels",
     "observed_means",
     "partial_feature",
@@ -108,6 +117,7 @@ def shared_exponent(x: _Table, weights: _Array | None) -> int: ...
 def column_ranges(x: _Table) -> _Array: ...
 def row_values(x: _Table, row: int) -> list[float]: ...
 def observed_means(x: _Table, weights: _Array | None) -> list[float]: ...
+def number_integers(labels: _Array) -> tuple[_Array, _Array] | None: ...
 def number_labels(labels: _Array, size: int) -> tuple[_Array, _Array]: ...
 
 @final
@@ -143,6 +153,8 @@ class Statistics:
     def r2(self) -> float: ...
     @property
     def f(self) -> float: ...
+    @property
+    def within_r2(self) -> float: ...
     @property
     def residual_sd(self) -> float: ...
     @property
@@ -215,6 +227,8 @@ class Fit:
     @property
     def spans_constant(self) -> bool: ...
     @property
+    def absorbed_parameters(self) -> int: ...
+    @property
     def omits_dependent(self) -> bool: ...
     @property
     def model_freedom(self) -> int: ...
@@ -228,21 +242,89 @@ class Fit:
 # Pickles of format version 1 call this name to rebuild their fit.
 Solution = Fit.from_version_1
 
+@final
+class CovarianceSpec:
+    def __new__(
+        cls,
+        kind: str,
+        *,
+        clusters: Sequence[_Array],
+        order: _Array | None,
+        periods: _Array | None,
+        max_lag: int,
+    ) -> CovarianceSpec: ...
+
 def fit(
     x: _Table,
     y: _Table,
     weights: _Array | None,
+    covariance: CovarianceSpec,
     *,
     intercept: bool,
     alphas: Sequence[float],
     positive: bool,
     omits_dependent: bool,
-    cov_type: str,
-    clusters: Sequence[_Array],
-    order: _Array | None,
-    periods: _Array | None,
-    max_lag: int,
 ) -> Fit: ...
+def drop_singletons(codes: Sequence[_Array], is_present: _Array) -> _Array: ...
+
+@final
+class Components:
+    @property
+    def pair(self) -> list[int]: ...
+    @property
+    def labels(self) -> list[_Array]: ...
+
+@final
+class Effects:
+    @property
+    def values(self) -> list[list[_Array]]: ...
+    @property
+    def shares(self) -> list[_Array]: ...
+    @property
+    def components(self) -> list[Components]: ...
+    @property
+    def is_absorbed(self) -> list[bool]: ...
+
+@final
+class Test:
+    @property
+    def f(self) -> float: ...
+    @property
+    def df_num(self) -> int: ...
+    @property
+    def df_den(self) -> int: ...
+
+@final
+class Stages:
+    @property
+    def first(self) -> Fit: ...
+    @property
+    def strength(self) -> list[Test]: ...
+    @property
+    def overidentification(self) -> Test: ...
+    @property
+    def endogeneity(self) -> Test: ...
+
+@final
+class StructuralFit:
+    @property
+    def fit(self) -> Fit: ...
+    @property
+    def effects(self) -> Effects | None: ...
+    @property
+    def stages(self) -> Stages | None: ...
+
+def fit_structural(
+    x: _Table,
+    y: _Table,
+    weights: _Array | None,
+    covariance: CovarianceSpec,
+    *,
+    intercept: bool,
+    effects: Sequence[_Array],
+    endogenous: int,
+    excluded: int,
+) -> StructuralFit: ...
 def covariance(fit: Fit, target: int) -> _Array: ...
 
 @final

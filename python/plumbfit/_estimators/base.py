@@ -190,6 +190,8 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         if (core := self._trained_fit.moments) is None:
             raise AttributeError("this fit kept no moments: it had many more columns than rows")
         info = self._info
+        if info.absorption:
+            raise AttributeError("a fit with fixed effects has no moments that rows could add to")
         return Moments(
             core, info.schema, info.target_names, self._has_1d_coef, info.n_dropped, info.weighted
         )
@@ -205,6 +207,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         Returns
         -------
         float, or array of shape (targets,)
+            NaN for a term that was omitted.
 
         Examples
         --------
@@ -216,7 +219,11 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         """
         terms = self.terms_
         position = position_of(name, [*terms, self._schema.intercept_name])
-        return self.intercept_ if position == len(terms) else self.coef_[..., position][()]
+        if position == len(terms):
+            return self.intercept_
+        fit = self._current_fit()
+        is_omitted = fit.omits_dependent and not fit.identified[position]
+        return self.coef_[..., position][()] * (np.nan if is_omitted else 1)
 
     def _read_new_rows(self, X: Any) -> tuple[Features, Table]:
         info = self._info
@@ -270,14 +277,13 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             return result.values
         return self._apply_missing_policy(features, result.values)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, leaving out the rows that a fit would drop.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, p)
         y : array, series or frame of shape (n,) or (n, targets)
-            A formula model computes it from X.
         sample_weight : array of shape (n,), optional
 
         Returns
@@ -293,10 +299,16 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         >>> round(model.score(X, y), 3)
         0.931
         """
+        return self._score(X, y, sample_weight, None)
+
+    def _score(self, X: Any, y: Any, sample_weight: Any, offsets: Array | None) -> float:
+        """`offsets` are added to the predictions. A row is left out where they are NaN."""
         model = self._current_fit()
-        data = self._prepare_as_fitted(X, y, sample_weight)
+        absent = None if offsets is None else np.isnan(offsets[:, 0])
+        data = self._prepare_as_fitted(X, y, sample_weight, absent=absent)
         with data.explained():
             predictions = model.predict(data.x, flat=False).values
+            predictions = predictions if offsets is None else predictions + offsets
             return r2_score(data.y, predictions, sample_weight=data.weights)
 
 

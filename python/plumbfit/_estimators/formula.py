@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._fit_info import ArgumentColumns
+from .._fixed_effects import Absorption
 from .._formula.design import FormulaSchema
 from .._formula.evaluation import Memory, outside_values
 from .._formula.frame import Frame
 from .._formula.syntax import Formula, check_column, parse_formula
-from .._formula.variables import check_responses, compute
+from .._formula.variables import check_responses, compute, compute_effects
 from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset
+from .._inputs.effects import Factor
 from .._inputs.targets import read_targets
 from .._inputs.terms.features import Features
 from .._moments import Moments
@@ -45,6 +47,8 @@ def regress(
     Parameters
     ----------
     formula : str
+        `y ~ terms`, then any fixed effects as `| firm + state^year`, then any instruments as
+        `| endogenous ~ instruments`.
     data : pandas, Polars or PyArrow frame, or dict of columns
     weights : str or array of shape (n,), optional
         Precision weights, or their column. A row of weight 0 is absent.
@@ -127,6 +131,7 @@ def _in_terms_of_regress() -> Iterator[None]:
         yield
     except ValueError as error:
         message = str(error).replace("sample_weight", "weights")
+        message = message.replace("absorb has a missing label", "an effect has a missing label")
         if message.startswith(("X ", "y contains")):
             message = f"the data{message[1:]}"
         error.args = (message,)
@@ -232,8 +237,11 @@ class FormulaRegression(LeastSquaresModel):
                 responses.warn_if_undefined()
                 variables.warn_if_undefined()
             learn = functools.partial(FormulaSchema.learn_terms, formula, memory, variables.widths)
-            options = {"learn": learn, "intercept": formula.intercept, **arguments}
-            return self._prepare(variables.features, responses.features, **options), memory
+            effects = compute_effects(formula, frame, memory, True)
+            options = {"learn": learn, "intercept": formula.intercept, "effects": effects}
+            return self._prepare(
+                variables.features, responses.features, **options, **arguments
+            ), memory
 
         rows, memory = attempt(None)
         present = rows.present
@@ -262,22 +270,27 @@ class FormulaRegression(LeastSquaresModel):
     def _prepare_as_fitted(self, X: Any, y: Any, sample_weight: Any, **arguments: Any) -> Dataset:
         frame = Frame(X)
         y = self._responses(frame) if y is None else y
-        given = _row_arguments(
-            frame, sample_weight, arguments.get("clusters"), arguments.get("time")
-        )
-        return super()._prepare_as_fitted(frame.source.values, y, **given)
+        clusters, time = arguments.get("clusters"), arguments.get("time")
+        arguments |= _row_arguments(frame, sample_weight, clusters, time)
+        return super()._prepare_as_fitted(frame.source.values, y, **arguments)
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, clusters: Any, time: Any
-    ) -> Dataset:
-        named = self._info.argument_columns
-        return self._prepare_as_fitted(
-            X,
-            y,
-            named.weights if sample_weight is None else sample_weight,
-            clusters=(list(named.clusters) or None) if clusters is None else clusters,
-            time=named.time if time is None else time,
-        )
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, **arguments: Any) -> Dataset:
+        named, schema = self._info.argument_columns, formula_schema(self)
+        for name, column in {"clusters": list(named.clusters) or None, "time": named.time}.items():
+            if arguments.get(name) is None:
+                arguments[name] = column
+        instruments = schema.formula.variables[len(schema.formula.regressors) :]
+        if instruments and self._info.missing == "drop":
+            complete = compute(instruments, Frame(X), schema.memory).features.complete_rows()
+            arguments["absent"] = ~complete | arguments.get("absent", False)
+        sample_weight = named.weights if sample_weight is None else sample_weight
+        return self._prepare_as_fitted(X, y, sample_weight, **arguments)
+
+    def _factors_of_new_rows(self, X: Any, absorb: Any, absorption: Absorption) -> list[Factor]:
+        if absorb is not None:
+            raise ValueError("a formula model finds its effects in the frame, and takes no absorb")
+        schema = formula_schema(self)
+        return compute_effects(schema.formula, Frame(X), schema.memory)
 
     def _weights_of_new_rows(self, X: Any, sample_weight: Any) -> Any:
         frame, column = Frame(X), self._info.argument_columns.weights

@@ -1,24 +1,29 @@
 """What a model of plain least squares adds to predicting: errors, tests and intervals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _plumbfit
-from .._fit_info import FitInfo
+from .._fit_info import FitInfo, TwoStages
+from .._fixed_effects import Absorption
 from .._inference import hypotheses
 from .._inference.anova import anova
+from .._inference.first_stage import FirstStage, first_stages
 from .._inference.paper_tables import MaketablesMixin
 from .._inference.summary import Summaries, Summary, summarize, t_quantile
 from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arguments import as_weights
 from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset
+from .._inputs.effects import Factor, frame_in, given_factors, named_factors, row_count
 from .._inputs.parameters import check_choice, check_number
 from .._inputs.timeline import MOST_LAG, Timeline, timeline_of
+from .._wording import listed
 from .base import LinearModel, core_fit, fit_info
-from .solving import Objective, solve
+from .solving import Objective, covariance_spec, solve, solve_structural
 
 COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
@@ -41,20 +46,58 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
     def _solve(self, data: Dataset, objective: Objective) -> tuple[_plumbfit.Fit, FitInfo]:
         timeline = Timeline()
         if self.cov_type == "HAC":
-            timeline = timeline_of(data.time, data.present, data.rows, self.max_lag)
-        fit = solve(data, objective, self.cov_type, timeline)
+            units = data.effects[0].codes if data.effects else None
+            timeline = timeline_of(data.time, data.present, data.rows, self.max_lag, units)
+        covariance = covariance_spec(self.cov_type, data, timeline)
+        schema, absorption, stages = data.schema.without_instruments(), None, None
+        if not (data.effects or any(data.schema.instrument_counts)):
+            fit = solve(data, objective, covariance)
+        else:
+            found = solve_structural(data, objective.intercept, covariance)
+            fit, terms = found.fit, schema.terms
+            if found.effects:
+                absorption = Absorption.of(found.effects, data.effects, data.n_singletons, terms)
+            if found.stages:
+                stages = TwoStages.of(found.stages, data.schema.terms[len(terms) :])
         return fit, self._info_of(
-            data,
+            replace(data, schema=schema) if stages else data,
             cov_type=self.cov_type,
             n_clusters=fit.test_freedom + 1 if data.clusters and fit.has_covariance else 0,
             cluster_columns=len(data.clusters) or 1,
             max_lag=timeline.max_lag,
+            absorption=absorption,
+            stages=stages,
         )
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, clusters: Any, time: Any
-    ) -> Dataset:
-        return self._prepare_as_fitted(X, y, sample_weight, clusters=clusters, time=time)
+    def _factors_of_new_rows(self, X: Any, absorb: Any, absorption: Absorption) -> list[Factor]:
+        names = [effect.name for effect in absorption.effects]
+        frame = frame_in(X if absorb is None else absorb)
+        columns = [effect.columns for effect in absorption.effects]
+        if frame and {name for own in columns for name in own} <= {*map(str, frame.names or ())}:
+            check_aligned(X=X, absorb=absorb)
+            factors = named_factors(frame, columns, False)
+            if len(frame.values) != row_count(X):
+                raise ValueError(f"X has {row_count(X)} rows, but absorb has {len(frame.values)}")
+            return factors
+        if absorb is None or any(len(own) > 1 for own in columns):
+            raise ValueError(
+                f"the model has the fixed effects {listed([*map(repr, names)])}. Give X their "
+                "columns, or pass them as absorb"
+            )
+        return given_factors(absorb, row_count(X), False, X=X)
+
+    def _effect_sums(self, X: Any, absorb: Any, quietly: bool = False) -> Array | None:
+        """By row and target, if the model has fixed effects."""
+        info = self._stored_info
+        if info is None or info.absorption is None:
+            if absorb is not None:
+                raise ValueError("absorb was given, but the model was fitted without fixed effects")
+            return None
+        factors = self._factors_of_new_rows(X, absorb, info.absorption)
+        return info.absorption.sums(factors, None if quietly else info.missing)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, **arguments: Any) -> Dataset:
+        return self._prepare_as_fitted(X, y, sample_weight, **arguments)
 
     def _weights_of_new_rows(self, X: Any, sample_weight: Any) -> Any:
         return sample_weight
@@ -63,6 +106,73 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
         fit, info = fit_with_covariance(self), self._info
         answers = tuple(answer(fit, info, target, *arguments) for target in range(fit.targets))
         return answers[0] if len(answers) == 1 else answers
+
+    def predict(self, X: Any, absorb: Any = None) -> Array:
+        """Predict the targets of new rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+            A frame's columns are matched by name, and others are ignored.
+        absorb : array, series or frame of shape (n,) or (n, effects), optional
+            The levels of any fixed effects, unless X has their columns.
+
+        Returns
+        -------
+        array of shape (n,) or (n, targets)
+            Under `missing="drop"`, a row with a missing value or an unseen level predicts NaN.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> LinearRegression().fit(X, y, absorb=[7, 7, 9, 9]).predict([[4]], absorb=[9])
+        array([10.5])
+        """
+        predictions, sums = super().predict(X), self._effect_sums(X, absorb)
+        return predictions if sums is None else predictions + sums.reshape(predictions.shape)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, absorb: Any = None) -> float:
+        """R² of the predictions, leaving out the rows that a fit would drop.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, p)
+        y : array, series or frame of shape (n,) or (n, targets)
+            A formula model computes it from X.
+        sample_weight : array of shape (n,), optional
+        absorb : array, series or frame of shape (n,) or (n, effects), optional
+            The levels of any fixed effects, unless X has their columns.
+
+        Returns
+        -------
+        float
+            The mean over the targets.
+
+        Examples
+        --------
+        >>> from plumbfit import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 4, 8]
+        >>> round(LinearRegression().fit(X, y).score(X, y), 3)
+        0.931
+        """
+        return self._score(X, y, sample_weight, self._effect_sums(X, absorb))
+
+    @property
+    def effects_(self) -> dict[str, Any]:
+        """For each fixed effect, a pandas series of its values by level; for several targets, a
+        frame. The first effect holds the constant, and the others' first levels are 0."""
+        info = self._info
+        if info.absorption is None:
+            raise AttributeError("effects_ is set only by a fit with fixed effects")
+        return {own.name: own.to_pandas(info.target_names) for own in info.absorption.effects}
+
+    @property
+    def first_stage_(self) -> dict[str, FirstStage]:
+        """For each endogenous term, its regression on the instruments."""
+        if self._info.stages is None:
+            raise AttributeError("first_stage_ is set only by a fit with instruments")
+        return first_stages(self._info, self._info.stages)
 
     @property
     def stderr_(self) -> Array:
@@ -203,6 +313,7 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
         >>> table.terms, table.sum_sq.round(3)
         (['a', 'b', 'a:b'], array([18.375,  0.375,  2.042]))
         """
+        check_plain(self, "anova", allows_effects=True)
         return self._for_each_target(anova, kind)
 
     def predict_interval(
@@ -237,6 +348,7 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
         """
         check_choice("kind", kind, ("prediction", "confidence"))
         fit = fit_with_covariance(self)
+        check_plain(self, "predict_interval", allows_instruments=True)
         quantile = t_quantile(level, fit.test_freedom)
         observation = kind == "prediction"
         info = self._info
@@ -279,7 +391,25 @@ def fit_with_covariance(model: LeastSquaresModel) -> _plumbfit.Fit:
 
 def has_intervals(model: LeastSquaresModel) -> bool:
     fit = core_fit(model)
-    return fit.has_covariance and fit.has_coefficients(model.coef_, model.intercept_)
+    is_plain = fit_info(model).absorption is None
+    return is_plain and fit.has_covariance and fit.has_coefficients(model.coef_, model.intercept_)
+
+
+def check_plain(
+    model: LeastSquaresModel,
+    what: str,
+    allows_effects: bool = False,
+    allows_instruments: bool = False,
+) -> None:
+    """Refuse what needs the variance of each effect, or the sums of squares of least squares."""
+    fit_with_covariance(model)
+    if fit_info(model).absorption and not allows_effects:
+        raise ValueError(
+            f"{what} needs the covariance of the fixed effects, which absorbing them does not "
+            "give. If they have few levels, make them terms with C()"
+        )
+    if fit_info(model).stages and not allows_instruments:
+        raise ValueError(f"{what} is not defined for a model with instruments")
 
 
 def training_data(
@@ -287,12 +417,16 @@ def training_data(
     X: Any,
     y: Any = None,
     sample_weight: Any = None,
-    clusters: Any = None,
-    time: Any = None,
+    absorb: Any = None,
+    **arguments: Any,
 ) -> Dataset:
-    """Read the rows of a fit again. A formula model finds its other columns in X."""
+    """Read the rows of a fit again, with y less any fixed effects. A formula model finds its other
+    columns in X."""
     fit_with_covariance(model)
-    return model._training_data(X, y, sample_weight, clusters, time)
+    if (sums := model._effect_sums(X, absorb, quietly=True)) is None:
+        return model._training_data(X, y, sample_weight, **arguments)
+    data = model._training_data(X, y, sample_weight, absent=np.isnan(sums[:, 0]), **arguments)
+    return replace(data, y=data.y - sums.reshape(data.y.shape), exact_y=None, effect_sums=sums)
 
 
 def not_the_training_rows(model: LeastSquaresModel, data: Dataset, caller: str) -> ValueError:

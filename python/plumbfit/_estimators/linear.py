@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _plumbfit
+from .._inputs.effects import Factor, read_absorb
 from .._inputs.parameters import check_choice
 from .least_squares import COV_TYPES, LeastSquaresModel
 from .solving import Objective
@@ -63,7 +64,14 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         self.max_lag = max_lag
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None, *, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        *,
+        time: Any = None,
+        absorb: Any = None,
     ) -> "LinearRegression":
         """Fit by least squares, replacing any earlier fit.
 
@@ -79,6 +87,9 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
             clustering.
         time : array or series of shape (n,), optional
             Each row's period or date, for `cov_type="HAC"`. By default the rows follow each other.
+        absorb : array, series or frame of shape (n,) or (n, effects), or names of columns of X
+            Fixed effects, which take the place of the intercept. A name may be such as "a^b", for
+            each pair of levels. A term that they or the terms before it explain is omitted.
 
         Returns
         -------
@@ -95,14 +106,20 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         3
         """
         is_ordinary = self.cov_type == "classical" and self.positive is False
-        is_ordinary = is_ordinary and clusters is None and time is None and self.max_lag is None
+        is_ordinary = is_ordinary and clusters is None and time is None and absorb is None
+        is_ordinary = is_ordinary and self.max_lag is None
         if is_ordinary and self._fit_plain(X, y, sample_weight, None):
             return self
         objective = self._objective()
         self._check_covariance(clusters)
         if time is not None and self.cov_type != "HAC":
             raise ValueError(f'time needs cov_type="HAC", not {self.cov_type!r}')
-        data = self._prepare(X, y, sample_weight, clusters=clusters, time=time)
+        effects: list[Factor] = []
+        if absorb is not None:
+            if self.positive:
+                raise ValueError("positive=True cannot be combined with absorb")
+            X, effects = read_absorb(X, absorb, y=y, sample_weight=sample_weight)
+        data = self._prepare(X, y, sample_weight, clusters=clusters, time=time, effects=effects)
         self._store(*self._solve(data, objective), data.y.ndim == 1)
         return self
 

@@ -8,8 +8,6 @@ from .._inputs.dataset import Dataset
 from .._inputs.parameters import check_choice
 from .._inputs.timeline import Timeline
 
-_NO_TIME = Timeline()
-
 
 class Objective(NamedTuple):
     """What a fit minimises: the squared error, with these penalties and constraints."""
@@ -27,16 +25,30 @@ class Objective(NamedTuple):
         return cls(intercept=bool(fit_intercept), positive=bool(positive))
 
 
+def covariance_spec(cov_type: str, data: Dataset, timeline: Timeline) -> _plumbfit.CovarianceSpec:
+    return _plumbfit.CovarianceSpec(cov_type, clusters=data.clusters, **timeline._asdict())
+
+
+_CLASSICAL = _plumbfit.CovarianceSpec("classical", clusters=(), **Timeline()._asdict())
+
+
 def solve(
-    data: Dataset, objective: Objective, cov_type: str = "classical", timeline: Timeline = _NO_TIME
+    data: Dataset, objective: Objective, covariance: _plumbfit.CovarianceSpec = _CLASSICAL
 ) -> _plumbfit.Fit:
     with data.explained():
-        return _plumbfit.fit(
-            data.x,
-            data.targets,
-            data.weights,
-            cov_type=cov_type,
-            clusters=data.clusters,
-            **objective._asdict(),
-            **timeline._asdict(),
+        return _plumbfit.fit(data.x, data.targets, data.weights, covariance, **objective._asdict())
+
+
+def solve_structural(
+    data: Dataset, intercept: bool, covariance: _plumbfit.CovarianceSpec
+) -> _plumbfit.StructuralFit:
+    """Least squares with the data's fixed effects and its schema's instruments."""
+    endogenous, excluded = data.schema.instrument_counts
+    with data.explained():
+        return _plumbfit.fit_structural(
+            *(data.x, data.targets, data.weights, covariance),
+            intercept=intercept,
+            effects=[factor.codes for factor in data.effects],
+            endogenous=endogenous,
+            excluded=excluded,
         )

@@ -126,6 +126,10 @@ class StreamingModel(LinearModel):
             pending = self._pending_moments
             known = {"schema": contents_of(pending).schema} if pending.n_rows else {}
             moments = pending + self._summarize(X, y, sample_weight, **known)
+        elif self._info.absorption:
+            raise ValueError(
+                "this model has fixed effects, which need all the rows at once; use fit"
+            )
         elif self._core_fit.moments is None:
             raise ValueError(
                 "this model was fitted to many more columns than rows and kept no moments to add "

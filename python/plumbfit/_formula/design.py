@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class FormulaSchema(Schema):
     widths: tuple[int, ...]  # The number of columns of each variable.
     # For categories that are crossed, and have an empty cell: the cells that the fit did see.
     seen_cells: dict[tuple[int, ...], Array] = field(default_factory=dict)
+    has_instruments: bool = False  # Whether they follow the terms, as they do only in the fit.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_numeric", False)
@@ -51,7 +52,15 @@ class FormulaSchema(Schema):
     ) -> "FormulaSchema":
         """As `Schema.learn`, for the variables of a formula."""
         columns = Schema.learn(features, present, **options).columns
-        schema = cls(len(columns), columns, True, formula=formula, memory=memory, widths=widths)
+        schema = cls(
+            len(columns),
+            columns,
+            True,
+            formula=formula,
+            memory=memory,
+            widths=widths,
+            has_instruments=bool(formula.endogenous),
+        )
         crossed = {tuple(own.coding) for own in schema.products if len(own.coding) > 1}
         for categories in crossed:
             codes = {j: schema._codes(j, features, present, None) for j in categories}
@@ -64,14 +73,15 @@ class FormulaSchema(Schema):
     @functools.cached_property
     def products(self) -> list[Product]:
         formula, products, count = self.formula, [], 0
-        if max(map(len, formula.terms), default=0) > _MOST_CATEGORIES:
+        terms = formula.terms + (formula.instruments if self.has_instruments else ())
+        if max(map(len, terms), default=0) > _MOST_CATEGORIES:
             raise ValueError(f"a term can be a product of at most {_MOST_CATEGORIES} variables")
-        for product in products_of(formula.terms, formula.intercept, self.widths, self.columns):
+        for product in products_of(terms, formula.intercept, self.widths, self.columns):
             count += product.size(self.columns)
             try:
                 _plumbfit.check_matrix(min(count, 2**31), min(2 * count, 2**31))
             except MemoryLimitError as error:
-                name = formula.term_name(formula.terms[product.term])
+                name = formula.term_name(terms[product.term])
                 raise MemoryLimitError(
                     f"with {name!r} the model has {count:,} terms, so {error}"
                 ) from None
@@ -90,7 +100,32 @@ class FormulaSchema(Schema):
     @property
     def names(self) -> list[str]:
         """The columns of the data that a prediction needs."""
-        return [*dict.fromkeys(name for own in self.formula.variables for name in own.columns)]
+        expressions = self.formula.regressors + sum(self.formula.effects, ())
+        return [*dict.fromkeys(name for own in expressions for name in own.columns)]
+
+    @property
+    def instrument_counts(self) -> tuple[int, int]:
+        if not self.has_instruments:
+            return 0, 0
+        last = len(self.formula.terms)
+        sizes = [(own.term, own.size(self.columns)) for own in self.products]
+        endogenous = sum(size for term, size in sizes if 0 < last - term <= self.formula.endogenous)
+        return endogenous, sum(size for term, size in sizes if term >= last)
+
+    def without_instruments(self) -> "FormulaSchema":
+        if not self.has_instruments:
+            return self
+        widths = self.widths[: len(self.formula.regressors)]
+        crossed = {tuple(own.coding) for own in self.products if own.term < len(self.formula.terms)}
+        return replace(
+            self,
+            width=sum(widths),
+            columns=self.columns[: sum(widths)],
+            fill=self.fill and self.fill[: len(self._terms) - self.instrument_counts[1]],
+            widths=widths,
+            seen_cells={key: cells for key, cells in self.seen_cells.items() if key in crossed},
+            has_instruments=False,
+        )
 
     @property
     def input_width(self) -> int:
@@ -102,7 +137,7 @@ class FormulaSchema(Schema):
         starts = itertools.accumulate(self.widths, initial=0)
         numeric = {
             name
-            for variable, start in zip(self.formula.variables, starts, strict=False)
+            for variable, start in zip(self.formula.regressors, starts, strict=False)
             if self.columns[start].kind != "category"
             for name in variable.columns
         }
@@ -158,7 +193,7 @@ class FormulaSchema(Schema):
     ) -> Features:
         if isinstance(X, Features):
             return X
-        variables = compute(self.formula.variables, Frame(X), self.memory)
+        variables = compute(self.formula.regressors, Frame(X), self.memory)
         if variables.widths != self.widths:
             raise ValueError("the formula gives other columns for this data than it did in the fit")
         variables.warn_if_undefined()

@@ -246,7 +246,7 @@ class Evaluation:
     ) -> Text:
         column = self.expression.column_of(node.args[0])
         if column and isinstance(x, Numbers) and x.kind != "number":
-            x = self.frame.labels(column)
+            x = Text.of(self.frame.labels(column))
         text = values.as_text(x, self.frame.rows)
         leading = [level for level in (reference, ref) if level is not None]
         if not (self.learning and (leading or levels is not None)):

@@ -10,6 +10,7 @@ import pandas as pd
 from .._inputs.conversion.arrays import is_dask, is_frame_like
 from .._inputs.conversion.columns import Numbers, Text
 from .._inputs.conversion.frames import Source
+from .._inputs.conversion.labels import Labels
 from .._inputs.terms.features import unique_names
 
 
@@ -43,9 +44,9 @@ class Frame:
             self._read[name] = self.source.reader.read(self._series[name], name)
         return self._read[name]
 
-    def labels(self, name: str) -> Text:
+    def labels(self, name: str) -> Labels:
         """A column as labels, whatever its dtype."""
-        return Text.of(self.source.reader.number(self._series[name], name))
+        return self.source.reader.number(self._series[name], name)
 
     def select(self, *names: str) -> Any:
         """A frame of some columns, of the data's own library."""

@@ -5,6 +5,7 @@ it is shown only a stand-in name for each variable.
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from .._wording import nearest_names
 from .expressions import Expression
 
 Term = tuple[int, ...]  # The positions of the variables that are multiplied.
+Product = tuple[Expression, ...]
 
 _LONGEST_FORMULA = 100_000
 _MOST_PRODUCTS = 100_000  # Each takes the parser some microseconds, before it removes repeats.
@@ -29,16 +31,25 @@ class Formula:
     columns: tuple[str, ...]  # Those of the data that it mentions.
     reserved: tuple[str, ...]  # The columns that a dot does not stand for.
     responses: tuple[Expression, ...]
-    variables: tuple[Expression, ...]
-    terms: tuple[Term, ...]  # Main effects in the formula's order, then interactions by degree.
-    intercept: bool
+    variables: tuple[Expression, ...]  # Those that only the instruments use come last.
+    # Main effects in the formula's order, then interactions by degree, then the endogenous terms.
+    terms: tuple[Term, ...]
+    intercept: bool  # Or else effects that stand for one.
+    effects: tuple[tuple[Expression, ...], ...]
+    endogenous: int  # The number of such terms.
+    instruments: tuple[Term, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return parse_formula, (self.text, self.columns, self.reserved)
 
     @property
     def expressions(self) -> tuple[Expression, ...]:
-        return self.responses + self.variables
+        return self.responses + self.variables + sum(self.effects, ())
+
+    @property
+    def regressors(self) -> tuple[Expression, ...]:
+        """The variables of the terms, which are all that a prediction needs."""
+        return self.variables[: len({position for term in self.terms for position in term})]
 
     def term_name(self, term: Term) -> str:
         return ":".join(self.variables[position].name for position in term)
@@ -60,8 +71,6 @@ class _StandIns:
         self.known = frozenset(columns)
         self.expressions: dict[str, Expression] = {}
         self.names: dict[str, str] = {}  # The stand-in for each expression's name.
-        self.left_columns: set[str] | None = None  # Set once the ~ has been passed.
-        self.left_has_arithmetic = False
 
     def _name_for(self, expression: Expression) -> str:
         for column in expression.columns:
@@ -74,22 +83,29 @@ class _StandIns:
     def used_columns(self) -> set[str]:
         return {name for expression in self.expressions.values() for name in expression.columns}
 
-    def rewrite(self, token: Token) -> str:
+    def expression_of(self, token: Token) -> Expression | None:
         if token.token == "." and "." not in self.known:
-            taken = {*(self.left_columns or ()), *self.reserved}
-            others = [Expression.of_column(name) for name in self.columns if name not in taken]
-            if self.left_columns is None or not others:
-                raise ValueError("a dot stands for the other columns, on the right of the ~")
-            return f"({' + '.join(map(self._name_for, others))})"
+            return None
         if token.kind is Token.Kind.NAME:
-            return self._name_for(Expression.of_column(token.token))
+            return self.expressions[self._name_for(Expression.of_column(token.token))]
         if token.kind is Token.Kind.PYTHON:
-            return self._name_for(Expression.parse(token.token, self.known))
-        if token.kind is Token.Kind.OPERATOR and "~" in token.token and self.left_columns is None:
-            self.left_columns = self.used_columns()
-        elif token.kind is Token.Kind.OPERATOR and self.left_columns is None:
-            self.left_has_arithmetic |= token.token != "+"
-        return "%in%" if token.token == "in" else token.token
+            return self.expressions[self._name_for(Expression.parse(token.token, self.known))]
+        return None
+
+    def set_aside(self, tokens: list[Token]) -> None:
+        """Keep a dot from standing for the columns of these."""
+        for expression in filter(None, map(self.expression_of, tokens)):
+            self.reserved += expression.columns
+
+    def rewrite(self, token: Token) -> str:
+        if expression := self.expression_of(token):
+            return self.names[expression.name]
+        if token.token != ".":
+            return "%in%" if token.token == "in" else token.token
+        others = [Expression.of_column(name) for name in self.columns if name not in self.reserved]
+        if not others:
+            raise ValueError("a dot stands for the other columns, but there are none")
+        return f"({' + '.join(map(self._name_for, others))})"
 
 
 def _tokens(text: str) -> list[Token]:
@@ -134,24 +150,44 @@ def _count_products(node: Any) -> float:
     return count
 
 
-def _expand(text: str, stand_ins: _StandIns) -> Any:
-    """formulaic's terms for a formula, with stand-ins for the variables."""
-    try:
-        rewritten = " ".join(map(stand_ins.rewrite, _tokens(text)))
-        _count_products(_PARSER.get_ast(rewritten))
-        return _PARSER.get_terms(rewritten)
-    except (FormulaicError, IndexError, TypeError) as error:
-        cause = str(error).split("\n")[0]
-        for stand_in, expression in stand_ins.expressions.items():
-            cause = cause.replace(f"`{stand_in}`", f"`{expression.name}`")
-        raise ValueError(f"cannot read the formula {text!r}: {cause}") from None
-    except RecursionError:
-        raise ValueError(
-            "the formula has too many terms in a row; group them in brackets"
-        ) from None
+def _is_tilde(token: Token) -> bool:
+    return token.kind is Token.Kind.OPERATOR and "~" in token.token
 
 
-def _products(terms: Any, stand_ins: _StandIns) -> list[tuple[Expression, ...]]:
+def _parts(tokens: list[Token]) -> list[list[Token]]:
+    """The tokens between bars."""
+    parts: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.kind is Token.Kind.OPERATOR and token.token == "|":
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return parts
+
+
+def _sides(tokens: list[Token], stand_ins: _StandIns) -> tuple[list[Product], list[Product]]:
+    """The terms on each side of a ~."""
+    rewritten = " ".join(map(stand_ins.rewrite, tokens))
+    _count_products(_PARSER.get_ast(rewritten))
+    sides = _PARSER.get_terms(rewritten)
+    return _products(sides.lhs, stand_ins), sorted(_products(sides.rhs, stand_ins), key=len)
+
+
+def _effects(tokens: list[Token], stand_ins: _StandIns) -> list[Product]:
+    """Effects joined by +, each of variables joined by ^ or a colon."""
+    if [token.token for token in tokens] in (["0"], ["1"]):
+        return []
+    variables = [*filter(None, map(stand_ins.expression_of, tokens[::2]))]
+    joins = ["+", *(token.token for token in tokens[1::2])]
+    if 2 * len(variables) != len(tokens) + 1 or not set(joins) <= {"+", "^", ":"}:
+        raise ValueError("after a |, write effects as in 'firm + state^year'")
+    effects: list[Product] = []
+    for join, variable in zip(joins, variables, strict=True):
+        effects.append((variable,) if join == "+" else (*effects.pop(), variable))
+    return [*dict.fromkeys(effects)]
+
+
+def _products(terms: Any, stand_ins: _StandIns) -> list[Product]:
     """Each term's variables. The intercept has none."""
     products = []
     for term in terms:
@@ -168,18 +204,62 @@ def parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...]
     if len(text) > _LONGEST_FORMULA:
         raise ValueError(f"the formula has {len(text):,} characters; the most is 100,000")
     stand_ins = _StandIns(columns, reserved)
-    sides = _expand(text, stand_ins)
-    if not hasattr(sides, "lhs"):
+    try:
+        return _parse(text, stand_ins)
+    except (FormulaicError, IndexError, TypeError, AttributeError) as error:
+        cause = str(error).split("\n")[0]
+        for stand_in, expression in stand_ins.expressions.items():
+            cause = cause.replace(f"`{stand_in}`", f"`{expression.name}`")
+        raise ValueError(f"cannot read the formula {text!r}: {cause}") from None
+    except RecursionError:
+        raise ValueError(
+            "the formula has too many terms in a row; group them in brackets"
+        ) from None
+
+
+def _instrumented(
+    tokens: list[Token], stand_ins: _StandIns, exogenous: list[Product]
+) -> tuple[list[Product], list[Product]]:
+    """The endogenous terms, and the instruments that are not among the exogenous ones."""
+    if tokens[0].token == "(" and tokens[-1].token == ")" and len(tokens) > 2:
+        depths = itertools.accumulate(
+            (own.token == "(") - (own.token == ")") for own in tokens[:-1]
+        )
+        tokens = tokens[1:-1] if all(depths) else tokens
+    endogenous, instruments = ([*filter(None, side)] for side in _sides(tokens, stand_ins))
+    if not endogenous:
+        raise ValueError("instruments need an endogenous term, as in 'y ~ x | endogenous ~ z'")
+    others = [*map(set, exogenous + instruments)]
+    for term in endogenous:
+        if set(term) in others:
+            name = ":".join(variable.name for variable in term)
+            raise ValueError(
+                f"{name!r} is endogenous, so it cannot be another term or an instrument"
+            )
+    return endogenous, [term for term in instruments if set(term) not in others[: len(exogenous)]]
+
+
+def _parse(text: str, stand_ins: _StandIns) -> Formula:
+    reserved = stand_ins.reserved
+    main, *later = _parts(_tokens(text))
+    left = [*itertools.takewhile(lambda token: not _is_tilde(token), main)]
+    if not 0 < len(left) < len(main):
         raise ValueError(f"the formula {text!r} needs a response and a ~, as in 'y ~ x'")
-    if isinstance(sides.lhs, tuple) or isinstance(sides.rhs, tuple):
-        raise ValueError("a formula cannot have parts after a |")
-    responses = _products(sides.lhs, stand_ins)
-    if stand_ins.left_has_arithmetic or {*map(len, responses)} != {1}:
+    staged = [part for part in later if any(map(_is_tilde, part))]
+    if len(staged) > 1 or len(later) - len(staged) > 1:
+        raise ValueError("a formula's parts are 'y ~ terms | effects | endogenous ~ instruments'")
+    for part in (left, *later):
+        stand_ins.set_aside(part)
+    responses, products = _sides(main, stand_ins)
+    has_arithmetic = any(own.kind is Token.Kind.OPERATOR and own.token != "+" for own in left)
+    if has_arithmetic or {*map(len, responses)} != {1}:
         raise ValueError("each response must be one variable. Put arithmetic inside I()")
-    products = sorted(_products(sides.rhs, stand_ins), key=len)
-    if not products:
+    effects = [own for part in later if part not in staged for own in _effects(part, stand_ins)]
+    endogenous, instruments = _instrumented(staged[0], stand_ins, products) if staged else ([], [])
+    if not (products or effects or endogenous):
         raise ValueError(f"the formula {text!r} has no terms. For the mean alone, write '~ 1'")
-    variables = [*dict.fromkeys(variable for product in products for variable in product)]
+    terms = [*filter(None, products), *endogenous]
+    variables = [*dict.fromkeys(variable for term in terms + instruments for variable in term)]
     for (response,) in responses:
         if response in variables:
             raise ValueError(f"{response.name!r} is on both sides of the formula")
@@ -187,10 +267,13 @@ def parse_formula(text: str, columns: tuple[str, ...], reserved: tuple[str, ...]
     used = stand_ins.used_columns()
     return Formula(
         text=text,
-        columns=tuple(name for name in columns if name in used),
+        columns=tuple(name for name in stand_ins.columns if name in used),
         reserved=reserved,
         responses=tuple(response for (response,) in responses),
         variables=tuple(variables),
-        terms=tuple(tuple(map(positions.__getitem__, product)) for product in products if product),
-        intercept=() in products,
+        terms=tuple(tuple(map(positions.__getitem__, term)) for term in terms),
+        intercept=() in products or bool(effects),
+        effects=tuple(effects),
+        endogenous=len(endogenous),
+        instruments=tuple(tuple(map(positions.__getitem__, term)) for term in instruments),
     )

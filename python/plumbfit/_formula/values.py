@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .._inputs.conversion.arrays import Array, is_frame_like
-from .._inputs.conversion.columns import Numbers, Text, not_numbers
+from .._inputs.conversion.columns import Numbers, Text, label_text, not_numbers
 from .._inputs.conversion.exact import may_hold_rounded_integers
 from .._inputs.conversion.frames import Source
-from .._inputs.conversion.labels import number_array, recode
+from .._inputs.conversion.labels import recode
 
 
 def _read(value: Any) -> Any:
@@ -89,7 +89,7 @@ def as_text(value: Any, rows: int) -> Text:
 
 def label_of(constant: Any) -> str:
     constant = int(constant) if isinstance(constant, bool) else constant
-    return Text.of(number_array([constant], "the level")).labels[0]
+    return label_text(constant)
 
 
 def is_text(value: Any) -> bool:

@@ -7,6 +7,8 @@ import numpy as np
 
 from .._inputs.conversion.arrays import Array
 from .._inputs.conversion.columns import Numbers, Text, not_numbers
+from .._inputs.conversion.labels import Labels, number_array, object_array
+from .._inputs.effects import Factor, factor_of
 from .._inputs.terms.features import Features
 from .._wording import listed, nearest_names
 from ..exceptions import warn_caller
@@ -14,6 +16,7 @@ from . import values
 from .evaluation import Evaluation, Memory
 from .expressions import Expression
 from .frame import Frame
+from .syntax import Formula
 
 
 class Variables(NamedTuple):
@@ -51,6 +54,28 @@ def compute(
         names += numbered if len(own) > 1 else [expression.name]
     features = Features(frame.rows, columns=columns, names=names, is_computed=True)
     return Variables(features, tuple(widths), undefined)
+
+
+def compute_effects(
+    formula: Formula, frame: Frame, memory: Memory, learning: bool = False
+) -> list[Factor]:
+    """In a fit, each effect but the first has its levels sorted, as the first is its reference."""
+
+    def labels_of(expression: Expression) -> Labels:
+        if column := expression.column_of(expression.tree):
+            return frame.labels(column)
+        variables = compute([expression], frame, memory, learning)
+        if variables.widths != (1,):
+            raise ValueError(f"an effect must be one column, but {expression.name} is several")
+        if isinstance(found := variables.features.columns[0], Text):
+            return Labels(object_array(found.labels), found.codes)
+        return number_array(found.whole(), expression.name)
+
+    _check_new_rows(sum(formula.effects, ()), frame, memory)
+    return [
+        factor_of([own.name for own in parts], [*map(labels_of, parts)], learning and position > 0)
+        for position, parts in enumerate(formula.effects)
+    ]
 
 
 def check_responses(responses: Features) -> None:

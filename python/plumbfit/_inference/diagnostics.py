@@ -41,6 +41,7 @@ class Diagnostics:
     breusch_pagan_df : int
     durbin_watson : float
         Of the weighted residuals, in the order of time. It is near 2 if they are uncorrelated.
+        With fixed effects it is NaN, as the rows are not one series.
 
     Examples
     --------
@@ -109,6 +110,7 @@ def diagnose(
     sample_weight: Any = None,
     clusters: Any = None,
     time: Any = None,
+    absorb: Any = None,
 ) -> Diagnostics:
     """Residuals, variance inflation factors, and the Breusch-Pagan and Durbin-Watson statistics.
 
@@ -124,6 +126,8 @@ def diagnose(
         Needed only if the fit dropped rows for a missing cluster.
     time : array or series of shape (n,), optional
         The order of the rows for Durbin-Watson. By default, that in which they stand.
+    absorb : array, series or frame of shape (n,) or (n, effects), optional
+        The levels of any fixed effects, unless X has their columns.
 
     Returns
     -------
@@ -136,7 +140,7 @@ def diagnose(
     >>> diagnose(LinearRegression().fit(X, y), X, y).residuals.round(6)
     array([ 0.3,  0.1, -1.1,  0.7])
     """
-    data = training_data(model, X, y, sample_weight, clusters, time)
+    data = training_data(model, X, y, sample_weight, absorb, clusters=clusters, time=time)
     return diagnostics_of(model, data, index_of(X))
 
 
@@ -148,6 +152,9 @@ def diagnostics_of(model: LeastSquaresModel, data: Dataset, index: Any = None) -
     if found is None:
         raise not_the_training_rows(model, data, "diagnose")
     residuals, fitted = found.residuals, fit.predict(data.x, flat=False).values
+    serial = np.array(found.durbin_watson)
+    if data.effect_sums is not None:
+        fitted, serial = fitted + data.effect_sums, serial * np.nan
     if present is not None:
         residuals[~present] = fitted[~present] = np.nan
     targets = 0 if np.ndim(model.coef_) == 1 else slice(None)
@@ -161,6 +168,6 @@ def diagnostics_of(model: LeastSquaresModel, data: Dataset, index: Any = None) -
         breusch_pagan=statistics[targets] if targets else float(statistics[0]),
         breusch_pagan_p=special.chdtrc(freedom, statistics)[targets],
         breusch_pagan_df=freedom,
-        durbin_watson=np.array(found.durbin_watson) if targets else found.durbin_watson[0],
+        durbin_watson=serial if targets else float(serial[0]),
         index=index,
     )

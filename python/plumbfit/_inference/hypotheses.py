@@ -1,14 +1,12 @@
 """Tests and contrasts of the coefficients, and their covariance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from .. import _plumbfit
-from .._fit_info import FitInfo
+from .._fit_info import FitInfo, Statistic
 from .._inputs.conversion.alignment import index_of
 from .._inputs.conversion.arguments import as_real
 from .._inputs.conversion.arrays import Array, is_frame_like
@@ -17,46 +15,14 @@ from .._inputs.terms.schema import TermGroup
 from .._wording import listed
 from .names import match_name, position_of
 from .notes import why_no_test
-from .report import format_number, format_probability
 from .restrictions import Piece, equations, linear_form, read_claims
+from .results import FTest, f_test_of
 from .summary import Estimate, summary_order, summary_terms, t_tests
 
 
-@dataclass(frozen=True, repr=False)
-class FTest:
-    """A Wald test, under the model's covariance.
-
-    Attributes
-    ----------
-    f, p : float
-        Both are NaN if no test is possible, and `note` then says why.
-    df_num : int
-        The number of independent restrictions.
-    df_den : int
-    note : str
-
-    Examples
-    --------
-    >>> from plumbfit import LinearRegression
-    >>> LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 4, 8]).test("x0 = 2")
-    F(1, 2) = 0.222222, p = 0.684
-    """
-
-    f: float
-    p: float
-    df_num: int
-    df_den: int
-    note: str = ""
-
-    def __repr__(self) -> str:
-        test = f"F({self.df_num}, {self.df_den}) = {format_number(self.f)}"
-        return f"{test}, p = {format_probability(self.p)}{self.note and '. ' + self.note}"
-
-
 def f_test(found: _plumbfit.FTest, fit: _plumbfit.Fit, info: FitInfo, target: int) -> FTest:
-    p = float(special.fdtrc(found.freedom, fit.test_freedom, found.f))
     note = why_no_test(fit, info, target) if np.isnan(found.f) else ""
-    return FTest(found.f, p, found.freedom, fit.test_freedom, note)
+    return f_test_of(Statistic(found.f, found.freedom, fit.test_freedom), note)
 
 
 def covariance(fit: _plumbfit.Fit, target: int) -> Array:

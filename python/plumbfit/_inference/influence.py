@@ -7,6 +7,7 @@ import numpy as np
 
 from .._estimators.least_squares import (
     LeastSquaresModel,
+    check_plain,
     fit_with_covariance,
     not_the_training_rows,
     training_data,
@@ -103,7 +104,8 @@ def influence(
     >>> rows.leverage
     array([0.7, 0.3, 0.3, 0.7])
     """
-    data = training_data(model, X, y, sample_weight, clusters, time)
+    check_plain(model, "influence")
+    data = training_data(model, X, y, sample_weight, clusters=clusters, time=time)
     return influence_of(model, data, index_of(X))
 
 

@@ -5,6 +5,9 @@ import numpy as np
 from .. import _plumbfit
 from .._fit_info import FitInfo
 from .._wording import listed, printable
+from .results import chi_square_test_of, f_test_of
+
+_WEAK_F = 10  # Staiger and Stock's (1997) rule of thumb.
 
 
 def _why_no_test_at_all(fit: _plumbfit.Fit, is_perfect: bool) -> str:
@@ -48,15 +51,18 @@ def missing_test_notes(
 
 def general_notes(fit: _plumbfit.Fit, info: FitInfo) -> list[str]:
     constrained = fit.solver in ("active set", "unrecorded")
+    absorbed = len(info.absorption.absorbed_terms) if info.absorption else 0
     notes = {
         "Terms with no standard error are dependent: the data does not determine them.": (
             fit.rank < fit.features and not fit.omits_dependent
         ),
-        "Omitted terms are linear combinations of those before them.": fit.omits_dependent,
+        "Omitted terms are linear combinations of those before them.": (
+            fit.omits_dependent and fit.rank + absorbed < fit.features
+        ),
         "The fit is weighted: the residual SD is that of a row of weight 1.": info.weighted,
         "The coefficients are constrained, so the usual tests do not apply.": constrained,
         "With no intercept, R² and F compare the fit with 0, not with the mean.": (
-            not fit.spans_constant
+            not (fit.spans_constant or info.absorption)
         ),
         "Missing values were filled with means, which the errors do not allow for.": (
             info.missing == "mean"
@@ -65,4 +71,35 @@ def general_notes(fit: _plumbfit.Fit, info: FitInfo) -> list[str]:
     baselines = info.schema.baselines
     levels = ", ".join(c.level_name(c.levels[0]) for c in baselines)
     notes[f"Baselines: {printable(levels)}."] = bool(baselines)
-    return [note for note, applies in notes.items() if applies]
+    remarks = [note for note, applies in notes.items() if applies]
+    return [*_effect_notes(info), *_instrument_notes(info), *remarks]
+
+
+def _effect_notes(info: FitInfo) -> list[str]:
+    if not (absorption := info.absorption):
+        return []
+    sizes = [f"{effect.name} ({len(effect.values)} levels)" for effect in absorption.effects]
+    notes = [f"Fixed effects: {printable(listed(sizes))}."]
+    if absorption.absorbed_terms:
+        names = printable(listed(absorption.absorbed_terms))
+        notes.append(f"Absorbed by the fixed effects, and so with no estimate: {names}.")
+    return notes
+
+
+def _instrument_notes(info: FitInfo) -> list[str]:
+    if not (stages := info.stages):
+        return []
+    notes = [f"Instruments: {printable(listed(stages.instruments))}."]
+    endogenous = info.schema.terms[-len(stages.strength) :]
+    for term, strength in zip(map(printable, endogenous), stages.strength, strict=True):
+        notes.append(f"First stage of {term}: partial {f_test_of(strength)}.")
+        if strength.f < _WEAK_F:
+            notes.append(
+                f"The instruments are weak for {term}, with a partial F below {_WEAK_F}: its "
+                "estimate may be biased, and its interval too narrow."
+            )
+    if stages.overidentification.df_num:
+        name = "Sargan" if info.cov_type == "classical" else "Hansen"
+        test = chi_square_test_of(stages.overidentification)
+        notes.append(f"Over-identification ({name}): {test}.")
+    return [*notes, f"Endogeneity (Wu-Hausman): {f_test_of(stages.endogeneity)}."]

@@ -12,6 +12,7 @@ _STATISTICS = {
     "N": "n_rows",
     "r2": "r2",
     "adj_r2": "adjusted_r2",
+    "r2_within": "within_r2",
     "ll": "log_likelihood",
     "aic": "aic",
     "bic": "bic",
@@ -54,11 +55,18 @@ class MaketablesMixin:
         summary = self._sole_summary()
         if key == "n_clusters":
             return summary.n_clusters or None
+        if key == "fstat_1st" and (stages := self._info.stages):
+            return min(strength.f for strength in stages.strength)
         return getattr(summary, _STATISTICS[key]) if key in _STATISTICS else None
 
     @property
     def __maketables_depvar__(self) -> str:
         return self._info.target_names[0]
+
+    @property
+    def __maketables_fixef_string__(self) -> str | None:
+        absorption = self._info.absorption
+        return "+".join(effect.name for effect in absorption.effects) if absorption else None
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from .._wording import printable
 from .names import match_name, position_of
 from .notes import general_notes, missing_test_notes
 from .report import Report, format_number, format_probability
+from .results import ChiSquareTest, FTest, chi_square_test_of, f_test_of
 
 
 def t_quantile(level: float, freedom: int) -> float:
@@ -106,6 +107,16 @@ class Summary:
         Of a Newey-West covariance.
     omitted : tuple of str
         The terms of a formula that depend on those before them. They have NaN throughout.
+    effects : tuple of (str, int)
+        Each fixed effect, with its number of levels.
+    n_singletons : int
+        The rows that were dropped for being alone in a level of an effect.
+    within_r2 : float
+        The share of what the effects leave of the target that the terms explain. NaN without any.
+    overidentification : ChiSquareTest or None
+        Sargan's test, or Hansen's under a robust covariance, if there are instruments to spare.
+    endogeneity : FTest or None
+        With instruments, Wu and Hausman's test that least squares would do as well.
     notes : list of str
         Remarks, such as why a test is missing.
 
@@ -147,6 +158,11 @@ class Summary:
     notes: list[str]
     max_lag: int = 0
     omitted: tuple[str, ...] = ()
+    effects: tuple[tuple[str, int], ...] = ()
+    n_singletons: int = 0
+    within_r2: float = np.nan
+    overidentification: ChiSquareTest | None = None
+    endogeneity: FTest | None = None
 
     def __getitem__(self, term: str) -> Estimate:
         if not isinstance(term, str):
@@ -201,7 +217,7 @@ class Summary:
         ways = f"{self.cluster_columns}-way, fewest " if self.cluster_columns > 1 else ""
         clusters = f" ({ways}{self.n_clusters} clusters)" if self.n_clusters else ""
         lags = f" (Newey-West, lag {self.max_lag})" if self.cov_type == "HAC" else ""
-        return [
+        facts = [
             ["Rows", f"{self.n_rows}{dropped}", "Covariance", self.cov_type + clusters + lags],
             ["R²", format_number(self.r2), "Adjusted R²", format_number(self.adjusted_r2)],
             ["Residual SD", format_number(self.residual_sd), "Residual df", str(self.df_residual)],
@@ -213,11 +229,22 @@ class Summary:
             ],
             ["AIC", format_number(self.aic, 7), "BIC", format_number(self.bic, 7)],
         ]
+        if self.endogeneity:
+            del facts[-1]  # Two stages maximise no likelihood.
+        if self.effects:
+            facts.append(
+                [
+                    "Within R²",
+                    format_number(self.within_r2),
+                    "Singletons",
+                    f"{self.n_singletons} dropped",
+                ]
+            )
+        return facts
 
     def _report(self) -> Report:
-        return Report(
-            f"Linear regression of {self.target}", self._facts(), self._table(), self.notes
-        )
+        method = "Two-stage least squares" if self.endogeneity else "Linear regression"
+        return Report(f"{method} of {self.target}", self._facts(), self._table(), self.notes)
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -267,18 +294,32 @@ class Summaries(tuple[Summary, ...]):
         return "".join(part._repr_html_() for part in self)
 
 
+def _structure(info: FitInfo) -> dict[str, Any]:
+    """A summary's fields for fixed effects and instruments."""
+    fields: dict[str, Any] = {}
+    if absorption := info.absorption:
+        fields["effects"] = tuple((own.name, len(own.values)) for own in absorption.effects)
+        fields["n_singletons"] = absorption.n_singletons
+    if stages := info.stages:
+        fields["endogeneity"] = f_test_of(stages.endogeneity)
+        if stages.overidentification.df_num:
+            fields["overidentification"] = chi_square_test_of(stages.overidentification)
+    return fields
+
+
 def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
     """A summary for each target."""
     freedom, has_intercept, order = fit.test_freedom, fit.has_intercept, summary_order(fit)
+    absorption = info.absorption
     estimates = fit.coefficients(flat=False)
     coefs = np.column_stack([estimates.coef, estimates.intercept])[:, order]
     errors = fit.standard_errors()[:, order]
-    rows, parameters = fit.rows, fit.rank + has_intercept
+    rows, parameters = fit.rows, fit.rank + has_intercept + fit.absorbed_parameters
     df_model, identified = fit.model_freedom, np.array(fit.identified)[order]
     terms = summary_terms(fit, info)
     is_omitted = ~identified & fit.omits_dependent
     coefs[:, is_omitted] = np.nan
-    spread = (rows - fit.spans_constant) / (fit.residual_freedom or np.nan)
+    spread = (rows - (fit.spans_constant or bool(absorption))) / (fit.residual_freedom or np.nan)
     summaries = []
     for name, coef, stderr, statistics in zip(
         info.target_names, coefs, errors, fit.statistics(), strict=True
@@ -316,6 +357,8 @@ def summarize(fit: _plumbfit.Fit, info: FitInfo, level: float) -> list[Summary]:
                 + general_notes(fit, info),
                 max_lag=info.max_lag,
                 omitted=tuple(compress(terms, is_omitted)),
+                within_r2=statistics.within_r2 if absorption else np.nan,
+                **_structure(info),
             )
         )
     return summaries

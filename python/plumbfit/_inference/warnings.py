@@ -38,7 +38,8 @@ def _rank_message(fit: _plumbfit.Fit, schema: Schema, where: str) -> str:
     *slopes, intercept = fit.identified
     if fit.omits_dependent:
         omitted = [repr(term) for term, own in zip(schema.terms, slopes, strict=True) if not own]
-        return f"terms that depend on those before them were omitted: {listed(omitted, 8)}."
+        others = "the fixed effects or on " if fit.absorbed_parameters else ""
+        return f"terms that depend on {others}those before them were omitted: {listed(omitted, 8)}."
     numbers: list[str] = []
     categories: list[str] = []
     for group in schema.term_groups:
@@ -70,6 +71,8 @@ def _accuracy_message(fit: _plumbfit.Fit, where: str) -> str:
             "Use partial_fit from the first chunk on, or fit all the rows at once"
         )
     advice = "Remove nearly dependent columns, or add a ridge penalty"
+    if fit.absorbed_parameters:
+        advice = "Remove nearly dependent columns, or weights that are many orders apart"
     if fit.solver == "dual":
         advice = "With this many columns, bring them to similar units first"
     return f"X is so ill-conditioned{where} that {consequence}. {advice}"

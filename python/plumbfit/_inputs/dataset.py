@@ -16,6 +16,7 @@ from .conversion.arrays import Array
 from .conversion.columns import Numbers
 from .conversion.frames import reader_for
 from .conversion.grouping import among_present, cluster_codes
+from .effects import Factor, without_singletons
 from .parameters import check_choice
 from .targets import read_targets
 from .terms.features import (
@@ -87,6 +88,9 @@ class Dataset:
     missing: str = "raise"
     weighted: bool = False  # Whether the user gave weights. Dropping rows gives them too.
     time: Numbers | None = None
+    effects: Sequence[Factor] = ()
+    n_singletons: int = 0
+    effect_sums: Array | None = None  # What was taken from y, for a fitted model's effects.
 
     @property
     def targets(self) -> Table:
@@ -150,6 +154,8 @@ def prepare(
     clusters: Any = None,
     groups: Any = None,
     time: Any = None,
+    effects: Sequence[Factor] = (),
+    absent: Array | None = None,
     missing: str = "raise",
     intercept: bool = True,
     penalised: bool = False,
@@ -165,7 +171,7 @@ def prepare(
     """Read the arguments of a fit, learning a schema unless one is given.
 
     A frame of targets is put in the order of `target_names` if it has those. Only the index of
-    `groups` is checked.
+    `groups` is checked. The `absent` rows get a weight of 0.
 
     A `stream` chunk may be empty, and may add levels to the schema.
     `advice` is added to the error for a missing value.
@@ -190,18 +196,23 @@ def prepare(
     if type(y) is not np.ndarray or sample_weight is not None or groups is not None:
         check_aligned(**others)
     codes = [] if clusters is None else cluster_codes(clusters, features.rows, **others)
+    if absent is not None:
+        weights = ~absent if weights is None else np.where(absent, 0, weights)
     times = None
     if time is not None:
         check_aligned(**others, time=time)
         times = read_time(time, features.rows)
     if missing != "raise":
-        gaps = _gaps_in_arguments(codes, times)
+        gaps = _gaps_in_arguments(codes, times, effects)
         weights, dropped = _drop(features, targets, weights, gaps, missing, drop_infinite, stream)
+    n_singletons = 0
+    if effects:
+        weights, n_singletons = without_singletons(effects, weights, features.rows)
     codes = [among_present(c, "clusters", None if weights is None else weights != 0) for c in codes]
     present = None if weights is None or features.is_numeric else weights != 0
     if schema is None:
         schema = learn(features, present, missing_level=missing == "mean", partial=stream)
-        schema = schema.coded(intercept, penalised)
+        schema = schema.coded(intercept or bool(effects), penalised)
         if missing == "mean":
             fill = training_means(schema.encode(features, present), weights, schema.terms)
             schema = replace(schema, fill=fill)
@@ -227,6 +238,8 @@ def prepare(
         missing,
         sample_weight is not None,
         times,
+        effects,
+        n_singletons,
     )
     # A category of one level has no term in which the core would notice a gap.
     if missing == "raise" and features.lacks_labels and (error := data.value_error()):
@@ -234,13 +247,18 @@ def prepare(
     return data
 
 
-def _gaps_in_arguments(clusters: list[Array], time: Numbers | None) -> dict[str, Array]:
+def _gaps_in_arguments(
+    clusters: list[Array], time: Numbers | None, effects: Sequence[Factor]
+) -> dict[str, Array]:
     """For each argument that some rows lack, those rows."""
     gaps = {}
     if clusters and (blank := np.min(clusters, axis=0) < 0).any():
         gaps["clusters"] = blank
     if time is not None and (blank := np.isnan(time.whole())).any():
         gaps["time"] = blank
+    for factor in effects:
+        if factor.codes.min(initial=0) < 0:
+            gaps[f"the effect {factor.name!r}"] = factor.codes < 0
     return gaps
 
 

@@ -17,7 +17,7 @@ _MONTH = 30.436875 * _DAY
 # this share of one, and is not checked beyond this many, where the misses add up.
 _SLACK, _LONG_STEP = 0.2, 20
 _STRAY_SHARE = 0.1  # Of the steps, this share may miss by more, as where a holiday moved a date.
-# No lag reaches across a longer step than this, so it is cut short and cannot overflow.
+# A step is cut short to one more than the lag, so with this limit their sum cannot overflow.
 MOST_LAG = 2**30
 
 
@@ -102,30 +102,56 @@ def _period_length(steps: Array, is_calendar: bool) -> Any:
     )
 
 
-def timeline_of(time: Numbers | None, present: Array | None, rows: int, max_lag: Any) -> Timeline:
-    """Without `time`, the present rows follow each other with no gap."""
-    order = order_in_time(time, present)
-    count = rows if order is None else len(order)
-    lag = default_lag(count) if max_lag is None else int(max_lag)
-    if time is None or count < 2:
-        return Timeline(order, None, lag)
-    values = _exact_values(time)
-    steps = np.diff(values if order is None else values[order])
-    if not steps.all():
-        place = int((steps == 0).argmax())
+def _by_unit(order: Array | None, units: Array) -> tuple[Array, Array]:
+    """The rows by unit and then in their order, and whether each step is to another unit."""
+    rows = np.arange(len(units), dtype=np.uintp) if order is None else order
+    rows = rows[np.argsort(units[rows], kind="stable")]
+    return rows, np.diff(units[rows]) != 0
+
+
+def _periods_between(time: Numbers, order: Array | None, is_new_unit: Array) -> tuple[Array, int]:
+    """The periods from each row to the next, and the number of distinct times."""
+    values = _exact_values(time) if order is None else _exact_values(time)[order]
+    steps = np.diff(values)
+    if (is_repeat := (steps == 0) & ~is_new_unit).any():
+        place = int(is_repeat.argmax())
         first, second = (place, place + 1) if order is None else order[place : place + 2]
         raise ValueError(
             f"rows {first} and {second} have the same time, but Newey-West errors need one row for "
-            "each period. For a panel, cluster by its units"
+            "each period. For a panel, absorb its units as the first effect"
         )
-    counts = np.rint(steps / _period_length(steps, time.kind != "number"))
-    if counts.max() == 1:
-        return Timeline(order, None, lag)
-    if 0 < lag < (usual := np.quantile(counts, _STRAY_SHARE, method="lower")):
+    spacing = np.diff(np.unique(values)) if is_new_unit.any() else steps
+    if not len(spacing):
+        return np.ones(len(steps)), 1
+    return np.rint(steps / _period_length(spacing, time.kind != "number")), len(spacing) + 1
+
+
+def timeline_of(
+    time: Numbers | None, present: Array | None, rows: int, max_lag: Any, units: Array | None = None
+) -> Timeline:
+    """Without `time`, the present rows follow each other with no gap. Rows of different `units`
+    are further apart than any lag."""
+    order = order_in_time(time, present)
+    count = rows if order is None else len(order)
+    is_new_unit = np.zeros(max(count - 1, 0), bool)
+    if units is not None:
+        order, is_new_unit = _by_unit(order, units)
+        count = int(np.diff(np.flatnonzero(np.r_[True, is_new_unit, True])).max())
+    elif time is None:
+        return Timeline(order, None, default_lag(count) if max_lag is None else int(max_lag))
+    steps = np.ones(len(is_new_unit))
+    if time is not None:
+        steps, count = _periods_between(time, order, is_new_unit)
+    lag = default_lag(count) if max_lag is None else int(max_lag)
+    within = steps[~is_new_unit]
+    if within.max(initial=1) == 1:
+        if not is_new_unit.any():
+            return Timeline(order, None, lag)
+    elif 0 < lag < (usual := np.quantile(within, _STRAY_SHARE, method="lower")):
         warn_caller(
             f"nearly all rows are {usual:.0f} or more periods apart, and max_lag is {lag}, so the "
             "errors allow for almost no correlation. Pass the number of each row's period as time",
             UserWarning,
         )
-    periods = np.cumsum(np.r_[0, np.minimum(counts, MOST_LAG + 1)].astype(np.int64))
-    return Timeline(order, periods, lag)
+    steps = np.where(is_new_unit, lag + 1, np.minimum(steps, lag + 1))
+    return Timeline(order, np.cumsum(np.r_[0, steps].astype(np.int64)), lag)

@@ -24,6 +24,7 @@ from .._inputs.terms.coding import Column
 from .._inputs.terms.schema import Schema
 from .._moments import shows_weights
 from .formulas import read_formula, write_formula
+from .structure import read_absorption, read_stages, write_absorption, write_stages
 from .values import (
     is_count,
     read_numbers,
@@ -91,6 +92,7 @@ SOLUTION_KEYS = (
     *("solver", "precision", "promised_error", "variance_error", "row_error"),
     *("residual_freedom", "test_freedom", "robust_meat_low", "robust_noise"),
     *("spans_constant", "omits_dependent", "rounding_squares"),
+    *("absorbed_parameters", "is_instrumented", "total_norms", "within_norms"),
 )
 MOMENTS_KEYS = (
     *_SHARED_KEYS,
@@ -135,8 +137,13 @@ def write_model(model: Any) -> dict[str, Any]:
     if isinstance(model, LinearModel):
         fit = core_fit(model)
         moments = fit.moments
-        document["fit"] = _write_info(fit_info(model))
-        document["solution"] = _write_state(fit.state(), SOLUTION_KEYS)
+        info = fit_info(model)
+        document["fit"] = _write_info(info)
+        document["solution"] = _write_fit(fit)
+        if info.absorption:
+            document["effects"] = write_absorption(info.absorption)
+        if info.stages:
+            document["stages"] = write_stages(info.stages, _write_fit)
         document["moments"] = _write_state(moments.state(), MOMENTS_KEYS) if moments else None
     return document
 
@@ -185,7 +192,7 @@ def _read_linear(
         fit = _plumbfit.Fit.from_version_1(state, moments, info.n_clusters)
         info = replace(info, weighted=shows_weights(fit))
     else:
-        fit = _plumbfit.Fit(_read_state(document["solution"], SOLUTION_KEYS), moments)
+        fit = _read_fit(document["solution"], moments)
     targets = len(info.target_names)
     terms = len(schema.terms) if schema.columns else schema.width
     require(
@@ -195,7 +202,19 @@ def _read_linear(
         and (schema.fill is None or len(schema.fill) == terms),
         "the sizes disagree",
     )
+    if "effects" in document or fit.absorbed_parameters:
+        info = replace(info, absorption=read_absorption(document["effects"], targets))
+    if "stages" in document:
+        info = replace(info, stages=read_stages(document["stages"], terms, _read_fit))
     restore_fit(model, fit, replace(info, argument_columns=named))
+
+
+def _write_fit(fit: _plumbfit.Fit) -> dict[str, list[Any]]:
+    return _write_state(fit.state(), SOLUTION_KEYS)
+
+
+def _read_fit(document: Any, moments: _plumbfit.Moments | None = None) -> _plumbfit.Fit:
+    return _plumbfit.Fit(_read_state(document, SOLUTION_KEYS), moments)
 
 
 def _write_schema(schema: Schema) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def read_formula(document: dict[str, Any], plain: Schema) -> tuple[FormulaSchema
     widths = tuple(document["widths"])
     require(
         all(is_count(width) and width for width in widths)
-        and (len(widths), sum(widths)) == (len(formula.variables), len(plain.columns)),
+        and (len(widths), sum(widths)) == (len(formula.regressors), len(plain.columns)),
         "the formula and its columns disagree",
     )
     schema = FormulaSchema(

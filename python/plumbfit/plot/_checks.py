@@ -8,7 +8,12 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from .. import _plumbfit
-from .._estimators.least_squares import LeastSquaresModel, fit_with_covariance, training_data
+from .._estimators.least_squares import (
+    LeastSquaresModel,
+    check_plain,
+    fit_with_covariance,
+    training_data,
+)
 from .._inference.diagnostics import diagnostics_of
 from .._inference.influence import influence_of
 from .._inference.names import position_of
@@ -25,6 +30,7 @@ _LONGEST_LABEL = 24
 
 
 def _one_target(model: LeastSquaresModel, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    check_plain(model, "this plot")
     data = training_data(model, X, y, sample_weight)
     if len(data.target_names) > 1:
         raise ValueError(f"this plot needs one target, but the model has {len(data.target_names)}")

@@ -30,6 +30,7 @@ pub struct Coefficients {
 #[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
 pub struct Statistics {
     r2: f64,
+    within_r2: f64,
     f: f64,
     residual_sd: f64,
     log_likelihood: f64,
@@ -227,6 +228,7 @@ impl Fit {
         let fit = &self.0;
         let statistics = |target| Statistics {
             r2: fit.r2(target),
+            within_r2: fit.within_r2(target),
             f: fit.f_statistic(target),
             residual_sd: fit.residual_sd(target),
             log_likelihood: fit.log_likelihood(target),
@@ -238,6 +240,12 @@ impl Fit {
     #[getter]
     fn spans_constant(&self) -> bool {
         self.0.rank.spans_constant
+    }
+
+    /// The number of parameters of its fixed effects.
+    #[getter]
+    fn absorbed_parameters(&self) -> u64 {
+        self.0.reduction.as_ref().map_or(0, |own| own.absorbed_parameters)
     }
 
     #[getter]

@@ -4,11 +4,12 @@ use crate::arrays::{Array, computed, filled, slice};
 use crate::errors::run;
 use crate::fit::Fit;
 use crate::keywords;
-use crate::table::{Inputs, listed_rows, table};
+use crate::table::{Inputs, table};
 use numpy::{PyArrayDyn, PyReadonlyArray1};
 use plumbfit_core::inference::combinations::Combinations;
 use plumbfit_core::inference::diagnostics;
 use plumbfit_core::inference::hypothesis::{self, Omitted};
+use plumbfit_core::table::Rows;
 use pyo3::prelude::*;
 
 #[pyfunction]
@@ -107,7 +108,7 @@ pub fn diagnose(
     let py = x.py();
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    let order = listed_rows(&order, inputs.x.rows())?;
+    let order = order.as_ref().map(slice).transpose()?.map_or(data.rows, Rows::List);
     let (residuals, (checks, variance_inflation)) =
         filled(py, &[inputs.x.rows(), fit.0.targets()], |out| {
             run(py, inputs.size(), || {

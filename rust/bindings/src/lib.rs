@@ -15,6 +15,7 @@ mod metrics;
 mod moments;
 mod selection;
 mod solvers;
+mod structural;
 mod table;
 
 use plumbfit_core::numeric::simd;
@@ -84,10 +85,13 @@ mod _plumbfit {
             leave_one_out_errors, ridge_errors,
         },
         set_thread_count, simd_level, simd_levels,
-        solvers::{Descent, PlainFit, descend, fit_moments, fit_plain, fit_rows},
+        solvers::{CovarianceSpec, Descent, PlainFit, descend, fit_moments, fit_plain, fit_rows},
+        structural::{
+            Components, Effects, Stages, StructuralFit, Test, drop_singletons, fit_structural,
+        },
         table::{
-            RowFlags, Table, check_weights, column_ranges, flag_rows, number_labels,
-            observed_means, row_values, shared_exponent,
+            RowFlags, Table, check_weights, column_ranges, flag_rows, number_integers,
+            number_labels, observed_means, row_values, shared_exponent,
         },
         thread_count,
     };

@@ -1,51 +1,84 @@
 //! The ways to make a [`Fit`]: from rows, from their moments, or by gradient descent.
 
-use crate::arrays::{slice, view};
+use crate::arrays::{require_slice, view};
 use crate::errors::{run, to_python};
 use crate::fit::{Coefficients, Fit};
 use crate::keywords::CovType;
 use crate::moments::Moments;
-use crate::table::{Inputs, listed_rows};
-use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1};
-use plumbfit_core::fit::{self as core, Spec, Timeline};
+use crate::table::Inputs;
+use numpy::{PyArray1, PyArrayDyn};
+use plumbfit_core::fit::{self as core, Sandwich, Spec, Timeline};
 use plumbfit_core::solvers::descent;
-use plumbfit_core::table::{Data, Table};
+use plumbfit_core::table::{Data, Rows, Table};
 use pyo3::prelude::*;
 
-/// `clusters` has each row's code for each way of clustering. `order`, `periods` and `max_lag` are
-/// those of a [`Timeline`].
+/// The kind of covariance, with the arrays that it needs.
+#[pyclass(module = "plumbfit._plumbfit", frozen)]
+pub struct CovarianceSpec {
+    kind: CovType,
+    /// Each row's code for each way of clustering.
+    clusters: Vec<Py<PyAny>>,
+    /// The fields of a [`Timeline`].
+    order: Option<Py<PyAny>>,
+    periods: Option<Py<PyAny>>,
+    max_lag: i64,
+}
+
+#[pymethods]
+impl CovarianceSpec {
+    #[new]
+    #[pyo3(signature = (kind, *, clusters, order, periods, max_lag))]
+    fn new(
+        #[pyo3(from_py_with = CovType::parse)] kind: CovType,
+        clusters: Vec<Py<PyAny>>,
+        order: Option<Py<PyAny>>,
+        periods: Option<Py<PyAny>>,
+        max_lag: i64,
+    ) -> Self {
+        Self { kind, clusters, order, periods, max_lag }
+    }
+}
+
+impl CovarianceSpec {
+    /// Calls `work` with the sandwich for a table of so many rows, if it has one.
+    pub fn with_sandwich<R>(
+        &self,
+        py: Python<'_>,
+        rows: usize,
+        work: impl FnOnce(Option<Sandwich>) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let clusters = self.clusters.iter().map(|codes| require_slice(codes.bind(py)));
+        let clusters = clusters.collect::<PyResult<Vec<_>>>()?;
+        let order = self.order.as_ref().map(|order| require_slice(order.bind(py))).transpose()?;
+        let timeline = Timeline {
+            rows: order.map_or(Rows::first(rows), Rows::List),
+            periods: self.periods.as_ref().map(|own| require_slice(own.bind(py))).transpose()?,
+            max_lag: self.max_lag,
+        };
+        work(self.kind.sandwich(&clusters, timeline))
+    }
+}
+
 #[pyfunction]
 #[pyo3(name = "fit")]
-#[pyo3(signature = (
-    x, y, weights, *, intercept, alphas, positive, omits_dependent, cov_type, clusters, order,
-    periods, max_lag
-))]
+#[pyo3(signature = (x, y, weights, covariance, *, intercept, alphas, positive, omits_dependent))]
 #[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
 pub fn fit_rows(
     x: &Bound<'_, PyAny>,
     y: &Bound<'_, PyAny>,
     weights: Option<&Bound<'_, PyAny>>,
+    covariance: &CovarianceSpec,
     intercept: bool,
     alphas: Vec<f64>,
     positive: bool,
     omits_dependent: bool,
-    #[pyo3(from_py_with = CovType::parse)] cov_type: CovType,
-    clusters: Vec<PyReadonlyArray1<'_, i32>>,
-    order: Option<PyReadonlyArray1<'_, usize>>,
-    periods: Option<PyReadonlyArray1<'_, i64>>,
-    max_lag: i64,
 ) -> PyResult<Fit> {
-    let clusters = clusters.iter().map(slice).collect::<PyResult<Vec<_>>>()?;
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    let timeline = Timeline {
-        rows: listed_rows(&order, inputs.x.rows())?,
-        periods: periods.as_ref().map(slice).transpose()?,
-        max_lag,
-    };
-    let sandwich = cov_type.sandwich(&clusters, timeline);
-    let spec = Spec { intercept, alphas: &alphas, positive, omits_dependent, sandwich };
-    run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
+    covariance.with_sandwich(x.py(), inputs.x.rows(), |sandwich| {
+        let spec = Spec { intercept, alphas: &alphas, positive, omits_dependent, sandwich };
+        run(x.py(), inputs.size(), || core::fit(&data, &spec)).map(Fit)
+    })
 }
 
 /// A fit, with all that an estimator stores beside it.

@@ -180,14 +180,6 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// The rows that are listed, or else all `count` of them.
-pub fn listed_rows<'a>(
-    list: &'a Option<PyReadonlyArray1<'_, usize>>,
-    count: usize,
-) -> PyResult<core::Rows<'a>> {
-    Ok(list.as_ref().map(slice).transpose()?.map_or(core::Rows::first(count), core::Rows::List))
-}
-
 #[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
 pub struct RowFlags {
     /// For each present row, 1 if it holds NaN plus 2 if it holds infinity.
@@ -256,12 +248,27 @@ pub fn observed_means(
     run(py, x.rows() * x.columns(), || scan::observed_means(&x, weights.as_ref()))
 }
 
+type Numbered<'py, T> = (Array<'py, i32>, Bound<'py, PyArray1<T>>);
+
+/// Each integer's rank among the distinct ones, and those; or `None` if they are far apart.
+#[pyfunction]
+pub fn number_integers<'py>(
+    labels: PyReadonlyArray1<'py, i64>,
+) -> PyResult<Option<Numbered<'py, i64>>> {
+    let py = labels.py();
+    let labels = slice(&labels)?;
+    let (codes, distinct) = filled(py, &[labels.len()], |codes| {
+        run(py, labels.len(), || labels::number_integers(labels, codes))
+    })?;
+    Ok(distinct.map(|distinct| (codes, PyArray1::from_vec(py, distinct))))
+}
+
 /// Each label's number in order of appearance, and the first row of each.
 #[pyfunction]
 pub fn number_labels<'py>(
     labels: PyReadonlyArray1<'py, u8>,
     size: usize,
-) -> PyResult<(Array<'py, i32>, Bound<'py, PyArray1<usize>>)> {
+) -> PyResult<Numbered<'py, usize>> {
     let py = labels.py();
     let labels = slice(&labels)?;
     let rows = labels.len() / size.max(1);

@@ -3,7 +3,7 @@
 //! On [`numeric`] and [`runtime`], [`table`] reads any input in tiles, [`linalg`] holds the
 //! kernels, and [`moments`] summarises rows. [`fit`] chooses among the [`solvers`] and the
 //! precisions, and gives a [`fit::Fit`], which [`inference`] draws on. [`selection`] and [`batch`]
-//! make many fits at once.
+//! make many fits at once, and [`effects`] takes fixed effects out of the data.
 //!
 //! ```
 //! use plumbfit_core::fit::{Spec, fit};
@@ -21,6 +21,7 @@ pub mod numeric;
 
 pub mod basis;
 pub mod batch;
+pub mod effects;
 mod error;
 pub mod fit;
 pub mod inference;

@@ -39,7 +39,7 @@ class Text:
             order = values if found.ordered else sorted(values)
             return cls(values, found.codes, found.declared, order)
         found = found.sorted()
-        names = [_label(value) for value in found.values]
+        names = [label_text(value) for value in found.values]
         labels, codes = list(dict.fromkeys(names)), found.codes
         if len(labels) < len(names):
             codes = recode(codes, number_array(names, "X").codes)
@@ -87,7 +87,7 @@ class Numbers:
         return Text.of(number_array(values, "X")._replace(declared=True))
 
 
-def _label(value: Any) -> str:
+def label_text(value: Any) -> str:
     """A category's name, which does not depend on the library or the dtype that holds it."""
     if getattr(value, "nanoseconds", 0):
         value = value.to_timedelta64()
@@ -133,7 +133,7 @@ def as_guessed(label: str) -> str | None:
         return label.capitalize()
     for kind in (int, float) if _MAY_BE_NUMBER.search(label) and "_" not in label else ():
         with suppress(ValueError):
-            return _label(kind(label))
+            return label_text(kind(label))
     return None
 
 

@@ -11,7 +11,7 @@ from .frames import labels_of
 from .labels import Labels, combined, count_codes, number_array, recode
 
 
-def _number_columns(values: Any, name: str) -> list[Labels]:
+def number_columns(values: Any, name: str) -> list[Labels]:
     if not is_frame_like(values):
         return [number_array(values, name)]
     return labels_of(values, name)
@@ -33,14 +33,14 @@ def _check_labelled(codes: Array, name: str, present: Array | None) -> None:
 
 def number_labels(values: Any, name: str, rows: int, present: Array | None) -> tuple[Array, Array]:
     """The sorted distinct labels and each row's code. Only absent rows may lack a label."""
-    columns = _number_columns(values, name)
+    columns = number_columns(values, name)
     found = _sorted_and_used(columns[0] if len(columns) == 1 else combined(columns), name, rows)
     _check_labelled(found.codes, name, present)
     return found.values, found.codes
 
 
-def _cluster_columns(clusters: Any, rows: int) -> list[Any]:
-    """The columns or frames of the `clusters` argument. A tuple for each row is one label."""
+def split_columns(clusters: Any, rows: int, name: str) -> list[Any]:
+    """The columns or frames of an argument such as `clusters`. A row's tuple is one label."""
     if is_frame_like(clusters):
         is_index = hasattr(type(clusters), "get_level_values")
         return (
@@ -57,7 +57,7 @@ def _cluster_columns(clusters: Any, rows: int) -> list[Any]:
     if isinstance(first, tuple):
         return [clusters]
     if {len(row) if isinstance(row, Sized) else 0 for row in clusters} != {len(first) or None}:
-        raise ValueError("the rows of clusters must all have the same number of labels")
+        raise ValueError(f"the rows of {name} must all have the same number of labels")
     return [*zip(*clusters, strict=True)]
 
 
@@ -67,10 +67,10 @@ def cluster_codes(clusters: Any, rows: int, **others: Any) -> list[Array]:
     `clusters` is one column, or several as a frame, a MultiIndex, a 2-D array or a list. Its
     index must agree with those of the `others`.
     """
-    parts = _cluster_columns(clusters, rows)
+    parts = split_columns(clusters, rows, "clusters")
     names = [f"clusters[{j}]" for j in range(len(parts))] if len(parts) > 1 else ["clusters"]
     check_aligned(**others, **dict(zip(names, parts, strict=True)))
-    found = [column for part in parts for column in _number_columns(part, "clusters")]
+    found = [column for part in parts for column in number_columns(part, "clusters")]
     return [_sorted_and_used(column, "clusters", rows).codes for column in found]
 
 

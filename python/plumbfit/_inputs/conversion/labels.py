@@ -191,6 +191,10 @@ def number_array(values: Any, name: str) -> Labels:
     if array.dtype.kind == "f":
         # Labels are compared by their bytes, in which 0.0 and -0.0 differ.
         array = array + 0.0 if array.dtype.itemsize <= 8 else array.astype(np.float64) + 0.0
+    if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64) and len(array) > _SAMPLE:
+        integers = np.require(array, np.int64, ["C", "A"])
+        if (ranked := _plumbfit.number_integers(integers)) is not None:
+            return Labels(ranked[1].astype(array.dtype), ranked[0], ordered=True)
     codes, first_rows = number_bytes(array)
     found = Labels(array[first_rows], codes)
     return without_gaps(found) if array.dtype.kind in "fcMm" else found

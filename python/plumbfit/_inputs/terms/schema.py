@@ -96,6 +96,14 @@ class Schema:
             start = positions.stop
         return groups
 
+    @property
+    def instrument_counts(self) -> tuple[int, int]:
+        """How many of the last terms are endogenous, and then how many are excluded instruments."""
+        return 0, 0
+
+    def without_instruments(self) -> "Schema":
+        return self
+
     def averaged_effect(self, group: TermGroup) -> Array | None:
         """Rows of factors on the terms, for a group's effects averaged over the levels that it
         interacts with. None if those effects are its own terms."""

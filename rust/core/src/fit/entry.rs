@@ -37,7 +37,7 @@ pub fn fit(data: &Data, spec: &Spec) -> Result<Fit> {
     }
     let fit = normal::fit_rows(data, &objectives)?;
     match spec.sandwich.filter(|_| fit.covariance.is_some()) {
-        Some(kind) => sandwich::with_covariance(&fit, data, kind),
+        Some(kind) => sandwich::with_covariance(&fit, data, kind, 0),
         None => Ok(fit),
     }
 }

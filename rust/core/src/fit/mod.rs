@@ -6,6 +6,7 @@ pub(crate) mod ladder;
 mod result;
 mod spec;
 mod state;
+mod structural;
 mod version1;
 
 pub use crate::solvers::anchoring::summarize;
@@ -13,6 +14,7 @@ pub use coefficients::Coefficients;
 pub use entry::{fit, fit_moments};
 pub(crate) use entry::{may_retry_as_tall, suits_dual_form};
 pub use ladder::Precision;
-pub use result::{Accuracy, Fit, Rank, Sample, Solver, Squares};
+pub use result::{Accuracy, Fit, Rank, Reduction, Sample, Solver, Squares};
 pub(crate) use spec::{Objective, check_present, check_shape};
 pub use spec::{Sandwich, Spec, Timeline};
+pub use structural::{Effects, StructuralFit, Structure, fit_structural};

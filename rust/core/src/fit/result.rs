@@ -5,7 +5,9 @@ use crate::Result;
 use crate::inference::covariance::Covariance;
 use crate::moments::Moments;
 use crate::numeric::real::{Dd, Real};
-use crate::numeric::thresholds::{DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION};
+use crate::numeric::thresholds::{
+    CONTINUED_PROMISE, DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION,
+};
 use crate::runtime::memory;
 use std::sync::Arc;
 
@@ -25,6 +27,21 @@ pub struct Fit {
     pub covariance: Option<Covariance>,
     /// The summary of the rows, which later rows can be merged into.
     pub moments: Option<Arc<Moments>>,
+    /// Only if effects or instruments changed the columns. The moments and the sums of squares are
+    /// then of the changed ones.
+    pub reduction: Option<Box<Reduction>>,
+}
+
+/// What a fit of changed columns needs to know of the model as it was given.
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    /// The number of parameters of the fixed effects.
+    pub absorbed_parameters: u64,
+    pub is_instrumented: bool,
+    /// For each target, in the user's units, the root of the sum of squares that R² compares the
+    /// residuals with; and that of what the effects leave.
+    pub total_norms: Vec<f64>,
+    pub within_norms: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,7 +157,7 @@ impl Accuracy {
 
     /// Whether the fit builds on `f64` sums whose rows are gone.
     pub fn continues_fit(&self) -> bool {
-        self.promised_error > PROMISE
+        self.promised_error >= CONTINUED_PROMISE
     }
 
     pub(crate) fn is_as_promised(&self) -> bool {
@@ -170,6 +187,7 @@ impl Fit {
             accuracy,
             covariance: None,
             moments,
+            reduction: None,
         }
     }
 
@@ -235,7 +253,13 @@ impl Fit {
         self.squares.len()
     }
 
-    /// The number of fitted parameters.
+    /// Sets the degrees of freedom of the residuals, and of a classical covariance's tests.
+    pub(crate) fn set_residual_freedom(&mut self, freedom: u64) {
+        self.residual_freedom = freedom;
+        self.covariance.iter_mut().for_each(|covariance| covariance.test_freedom = freedom);
+    }
+
+    /// The number of fitted parameters, apart from any fixed effects.
     pub fn parameters(&self) -> usize {
         self.rank.independent + usize::from(self.coefficients.has_intercept)
     }

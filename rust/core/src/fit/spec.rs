@@ -34,6 +34,8 @@ pub enum Sandwich<'a> {
     Cluster(&'a [&'a [i32]]),
     /// Nearby periods' scores with Bartlett's weights, and the variance times n / (n − k).
     NeweyWest(Timeline<'a>),
+    /// For each row and target, the weighted residual to use, in the fit's units.
+    Given(&'a [f64]),
 }
 
 /// When the rows were observed, and how far apart two may be and still share noise.

@@ -1,6 +1,6 @@
 //! [`Fit`] as named lists of numbers. `docs/file-format.md` describes the fields.
 
-use super::{Accuracy, Coefficients, Fit, Precision, Rank, Sample, Solver, Squares};
+use super::{Accuracy, Coefficients, Fit, Precision, Rank, Reduction, Sample, Solver, Squares};
 use crate::inference::covariance::{Bread, Covariance, Robust};
 use crate::moments::Moments;
 use crate::named_values::NamedValues;
@@ -41,6 +41,12 @@ impl Fit {
         state.put("error", [accuracy.error]);
         state.put("promised_error", [accuracy.promised_error]);
         state.put("variance_error", [accuracy.variance_error]);
+        if let Some(reduction) = &self.reduction {
+            state.put("absorbed_parameters", [reduction.absorbed_parameters as f64]);
+            state.put("is_instrumented", [reduction.is_instrumented.into()]);
+            state.put("total_norms", reduction.total_norms.iter().copied());
+            state.put("within_norms", reduction.within_norms.iter().copied());
+        }
         if let Some(Covariance { bread, robust, test_freedom }) = &self.covariance {
             state.put("test_freedom", [*test_freedom as f64]);
             state.put("factor", bread.high.iter().copied());
@@ -108,10 +114,23 @@ impl Fit {
             },
             covariance: None,
             moments,
+            reduction: state
+                .has("total_norms")
+                .then(|| read_reduction(state, targets))
+                .transpose()?,
         };
         let covariance = state.has("factor").then(|| read_covariance(state, &fit)).transpose()?;
         Ok(Self { covariance, ..fit })
     }
+}
+
+fn read_reduction(state: &NamedValues, targets: usize) -> Result<Box<Reduction>> {
+    Ok(Box::new(Reduction {
+        absorbed_parameters: state.count("absorbed_parameters", MOST_ROWS)?,
+        is_instrumented: state.choice("is_instrumented", &[false, true])?,
+        total_norms: state.any_values("total_norms", targets)?.to_vec(),
+        within_norms: state.any_values("within_norms", targets)?.to_vec(),
+    }))
 }
 
 fn read_covariance(state: &NamedValues, fit: &Fit) -> Result<Covariance> {

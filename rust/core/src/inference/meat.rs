@@ -4,7 +4,6 @@
 
 use super::deletion::delete_each;
 use super::projection::{DecisiveRows, Projected, Projection};
-use crate::Result;
 use crate::fit::Fit;
 use crate::fit::ladder::must_climb;
 use crate::linalg::combine::combine;
@@ -12,6 +11,7 @@ use crate::linalg::gram::{Sink, gram};
 use crate::numeric::real::{Real, add_multiple, dot};
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Rows, Tile};
+use crate::{Result, require};
 
 /// Sums of scores, for each target.
 pub struct Meat<'a, T> {
@@ -24,6 +24,15 @@ pub struct Meat<'a, T> {
     /// In double-double only: each coefficient's variance as a sum of squares, which cannot cancel
     /// however much the rows' noise differs.
     pub variances: Vec<f64>,
+}
+
+/// What each whitened row is multiplied by to give its score.
+#[derive(Clone, Copy)]
+pub enum Residuals<'a> {
+    /// Its residual, with the square divided by this power of one minus its leverage: 0, 1 or 2.
+    OverSlack(i32),
+    /// By row and target.
+    Given(&'a [f64]),
 }
 
 struct UpperTriangle<'a, T> {
@@ -106,9 +115,12 @@ impl<'a, T: Real> Meat<'a, T> {
         other.variances.fill(0.0);
     }
 
-    /// Adds each row's score, with its squared residual divided by this power of one minus its
-    /// leverage: 0, 1 or 2. Returns whether `T` was precise enough.
-    pub fn add_rows(&mut self, fit: &Fit, data: &Data, power: i32) -> Result<bool> {
+    /// Adds each row's score. Returns whether `T` was precise enough.
+    pub fn add_rows(&mut self, fit: &Fit, data: &Data, residuals: Residuals) -> Result<bool> {
+        let power = if let Residuals::OverSlack(power) = residuals { power } else { 0 };
+        if let Residuals::Given(given) = residuals {
+            require!(given.len() == data.x.rows() * fit.targets(), "each row needs its residuals");
+        }
         let projection = Projection::<T>::new(fit, data, true)?;
         let q = self.size;
         let height = projection.height;
@@ -133,6 +145,11 @@ impl<'a, T: Real> Meat<'a, T> {
                     for target in 0..fit.targets() {
                         factors.clear();
                         factors.extend_from_slice(room.tile.column(q + target));
+                        if let Residuals::Given(given) = residuals {
+                            for (i, factor) in factors[..rows.len()].iter_mut().enumerate() {
+                                *factor = given[rows.get(i) * fit.targets() + target];
+                            }
+                        }
                         with_simd!(|_| for i in 0..if power > 0 { factors.len() } else { 0 } {
                             let slack = room.slack(i);
                             let divisor = if power == 1 { slack.sqrt() } else { slack };

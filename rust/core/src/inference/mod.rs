@@ -10,5 +10,6 @@ mod meat;
 mod newey_west;
 pub mod predict;
 pub(crate) mod projection;
+pub(crate) mod recipe;
 pub(crate) mod sandwich;
 mod statistics;

@@ -303,6 +303,11 @@ impl Fit {
             omits_dependent: self.rank.omits_dependent,
             ..Objective::new(self.coefficients.has_intercept, 0.0, data.targets())
         };
-        normal::fit_rows_from(Precision::DoubleDouble, data, &[objective]).map(Cow::Owned)
+        let mut fit = normal::fit_rows_from(Precision::DoubleDouble, data, &[objective])?;
+        // Fixed effects may have taken degrees of freedom that the data does not show.
+        let absorbed =
+            self.sample.rows.saturating_sub(self.parameters() as u64 + self.residual_freedom);
+        fit.set_residual_freedom(fit.residual_freedom.saturating_sub(absorbed));
+        Ok(Cow::Owned(fit))
     }
 }

@@ -1,7 +1,7 @@
 //! Covariances that allow for uneven noise, and for noise that clusters or nearby periods share.
 
 use super::covariance::{Covariance, Robust};
-use super::meat::Meat;
+use super::meat::{Meat, Residuals};
 use crate::fit::ladder::{climb, must_climb};
 use crate::fit::{Fit, Sandwich};
 use crate::linalg::matmul::matmul;
@@ -18,8 +18,14 @@ use faer::MatRef;
 /// Each further way of clustering doubles the passes over the rows.
 const MOST_WAYS: usize = 6;
 
-/// The fit with a sandwich covariance. `data` must be what it was fitted to.
-pub(crate) fn with_covariance(fit: &Fit, data: &Data, sandwich: Sandwich) -> Result<Fit> {
+/// The fit with a sandwich covariance. `data` must be what it was fitted to. The correction for
+/// clusters leaves out `nested` of the parameters.
+pub(crate) fn with_covariance(
+    fit: &Fit,
+    data: &Data,
+    sandwich: Sandwich,
+    nested: u64,
+) -> Result<Fit> {
     let mut clusters = None;
     if let Sandwich::Cluster(ways) = sandwich {
         clusters = Some(fewest_clusters(ways, data.x.rows())?);
@@ -29,7 +35,7 @@ pub(crate) fn with_covariance(fit: &Fit, data: &Data, sandwich: Sandwich) -> Res
         let fit = fit.at_precision::<T>(data)?;
         let test_freedom = clusters.map_or(fit.residual_freedom, |count| count as u64 - 1);
         let bread = fit.bread()?.clone();
-        robust::<T>(&fit, data, sandwich, test_freedom).map(|robust| {
+        robust::<T>(&fit, data, sandwich, test_freedom, nested).map(|robust| {
             let covariance = Covariance { bread, robust: Some(robust?), test_freedom };
             Some(Fit { covariance: Some(covariance), ..fit.into_owned() })
         })
@@ -75,6 +81,7 @@ fn robust<T: Real>(
     data: &Data,
     sandwich: Sandwich,
     test_freedom: u64,
+    nested: u64,
 ) -> Result<Option<Robust>> {
     let p = fit.features();
     let q = fit.parameters();
@@ -94,19 +101,23 @@ fn robust<T: Real>(
     let mut part = Meat::new(fit, &loadings)?;
     let rows = fit.sample.rows as f64;
     let freedom = fit.residual_freedom as f64;
-    let (power, correction) = match sandwich {
-        Sandwich::Hc0 => (0, 1.0),
-        Sandwich::Hc1 => (0, rows / freedom),
-        Sandwich::Hc2 => (1, 1.0),
-        Sandwich::Hc3 => (2, 1.0),
-        Sandwich::Cluster(_) => (0, (rows - 1.0) / freedom),
-        Sandwich::NeweyWest(timeline) => (0, rows / freedom / (timeline.max_lag as f64 + 1.0)),
+    let mut add_rows = |residuals| part.add_rows(fit, data, residuals);
+    let (is_precise, correction) = match sandwich {
+        Sandwich::Hc0 => (add_rows(Residuals::OverSlack(0))?, 1.0),
+        Sandwich::Hc1 => (add_rows(Residuals::OverSlack(0))?, rows / freedom),
+        Sandwich::Hc2 => (add_rows(Residuals::OverSlack(1))?, 1.0),
+        Sandwich::Hc3 => (add_rows(Residuals::OverSlack(2))?, 1.0),
+        Sandwich::Given(residuals) => (add_rows(Residuals::Given(residuals))?, 1.0),
+        Sandwich::Cluster(ways) => {
+            add_ways(&mut part, &mut meat, (fit, data), ways, (None, 1.0))?;
+            (true, (rows - 1.0) / (freedom + nested as f64))
+        }
+        Sandwich::NeweyWest(timeline) => {
+            part.add_windows(fit, data, &timeline)?;
+            (true, rows / freedom / (timeline.max_lag as f64 + 1.0))
+        }
     };
-    if let Sandwich::Cluster(ways) = sandwich {
-        add_ways(&mut part, &mut meat, (fit, data), ways, (None, 1.0))?;
-    } else if let Sandwich::NeweyWest(timeline) = sandwich {
-        part.add_windows(fit, data, &timeline)?;
-    } else if !part.add_rows(fit, data, power)? {
+    if !is_precise {
         return Ok(None);
     }
     meat.take_from(&mut part, correction);

@@ -43,9 +43,7 @@ impl Fit {
     }
 
     pub fn residual_sd(&self, target: usize) -> f64 {
-        let model = &self.coefficients;
-        let exponent = model.target_exponent(target) + model.units.weight / 2;
-        scaled(self.residual_variance(target).sqrt(), exponent)
+        self.norm_of(target, self.residual_variance(target))
     }
 
     /// The standard error of slope `j`, or of the intercept for `j == features`.
@@ -63,8 +61,33 @@ impl Fit {
         scaled(deviation, model.target_exponent(target) - exponent)
     }
 
+    /// The root of a target's sum of squares, in the user's units.
+    fn norm_of(&self, target: usize, squares: f64) -> f64 {
+        let model = &self.coefficients;
+        scaled(squares.sqrt(), model.target_exponent(target) + model.units.weight / 2)
+    }
+
+    pub(crate) fn residual_norm(&self, target: usize) -> f64 {
+        self.norm_of(target, self.squares[target].residual)
+    }
+
+    pub(crate) fn total_norm(&self, target: usize) -> f64 {
+        self.norm_of(target, self.squares[target].total())
+    }
+
     pub fn r2(&self, target: usize) -> f64 {
-        self.squares[target].explained / self.squares[target].total()
+        match &self.reduction {
+            Some(own) => 1.0 - (self.residual_norm(target) / own.total_norms[target]).powi(2),
+            None => self.within_r2(target),
+        }
+    }
+
+    /// The share of what any fixed effects leave of a target that the features explain.
+    pub fn within_r2(&self, target: usize) -> f64 {
+        match self.reduction.as_ref().filter(|own| own.is_instrumented) {
+            Some(own) => 1.0 - (self.residual_norm(target) / own.within_norms[target]).powi(2),
+            None => self.squares[target].explained / self.squares[target].total(),
+        }
     }
 
     /// The number of restrictions that the F statistic tests: all parameters but a constant.
@@ -85,7 +108,11 @@ impl Fit {
         }
     }
 
+    /// NaN with instruments, whose fit maximises no likelihood.
     pub fn log_likelihood(&self, target: usize) -> f64 {
+        if self.reduction.as_ref().is_some_and(|own| own.is_instrumented) {
+            return f64::NAN;
+        }
         let model = &self.coefficients;
         let rows = self.sample.rows as f64;
         let exponent = 2 * model.target_exponent(target) + model.units.weight;

@@ -14,7 +14,7 @@ const BLOCK: usize = 1024;
 
 /// On x86, a thread's first large product makes faer reserve twice the machine's last-level cache,
 /// and abort if it cannot. This turns a shortage into an error, for caches of the usual sizes.
-pub(super) fn prepare_faer(multiply_adds: usize) -> Result<()> {
+pub(crate) fn prepare_faer(multiply_adds: usize) -> Result<()> {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
     if cfg!(target_arch = "x86_64") && multiply_adds > UNPACKED && !PREPARED.get() {
         let processors = std::thread::available_parallelism().map_or(1, usize::from);

@@ -17,6 +17,7 @@
 
 mod accumulate;
 mod anchor;
+mod combined;
 mod complements;
 mod float;
 mod levels;
@@ -27,7 +28,9 @@ mod sparse;
 mod state;
 
 pub(crate) use anchor::Anchor;
+pub(crate) use combined::Combined;
 pub(crate) use complements::each_complement;
+pub(crate) use recode::Combination;
 
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, scaled};

@@ -181,6 +181,44 @@ pub const RANK_MARGIN: f64 = 4.0;
 /// A refit's likelihood ratio statistic is a little above the one found here.
 pub const WITHIN_CHANCE: f64 = BEYOND_CHANCE / 2.0;
 
+// Fixed effects
+
+/// The relative error that slopes may have after effects are absorbed.
+pub const EFFECTS_PROMISE: f64 = 1e-10;
+/// The effects absorb a column if they leave less than this share of its squares. That is below the
+/// last digit of a 64-bit integer.
+pub const ABSORBED_SHARE: f64 = 1e-40;
+/// One round of conjugate gradients in `f64` can reduce the gradient's squares by this much.
+pub const ROUND_REDUCTION: f64 = 1e-26;
+/// The share of its diagonal that is added to the singular system of the levels: just above what
+/// rounding does to its products.
+pub const EFFECTS_RIDGE: f64 = 1e-13;
+/// The same for its factor, whose rounding grows with the length of its rows.
+pub const EFFECTS_FACTOR_RIDGE: f64 = 1e-10;
+/// A row with less than this share left of one minus its leverage is all that joins two sets of
+/// levels, and has a leverage of 1.
+pub const BRIDGE_SLACK: f64 = 1e-10;
+
+/// When to stop taking effects out of a column. The first three are shares of what is left of its
+/// sum of squares.
+pub struct EffectsGoal {
+    /// For the bound on the error.
+    pub bound: f64,
+    /// For the scaled gradient: it must be below the most, and need not be below the least, which
+    /// is near its rounding. Residuals and effects err by about the root of it.
+    pub most_gradient: f64,
+    pub least_gradient: f64,
+    /// The relative error to allow for in judging whether what is left of some columns is dependent.
+    pub usual_error: f64,
+}
+
+impl EffectsGoal {
+    pub const FLOAT: Self =
+        Self { bound: 1e-14, most_gradient: 1e-24, least_gradient: 1e-29, usual_error: 1e-10 };
+    pub const PRECISE: Self =
+        Self { bound: 1e-36, most_gradient: 1e-52, least_gradient: 1e-56, usual_error: 1e-22 };
+}
+
 // `solve` and `inv`
 
 /// A smaller pivot of the equilibrated matrix calls for the full test of singularity.

@@ -6,6 +6,7 @@ pub mod descent;
 pub(crate) mod dual;
 pub(crate) mod equations;
 pub(crate) mod estimate;
+pub mod instruments;
 pub(crate) mod normal;
 mod perfect;
 pub(crate) mod positive;

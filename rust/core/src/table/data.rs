@@ -62,8 +62,11 @@ impl<'a> Data<'a> {
     /// The relative rounding of the type of each column of `[X y]`.
     pub(crate) fn rounding(&self) -> Vec<f64> {
         let mut rounding = Vec::with_capacity(self.width());
-        for block in self.x.blocks.iter().chain(&self.y.blocks) {
-            rounding.resize(rounding.len() + block.shape().1, block.rounding());
+        for table in [self.x, self.y] {
+            rounding.extend(&table.rounding);
+            for block in table.blocks.iter().filter(|_| table.rounding.is_empty()) {
+                rounding.resize(rounding.len() + block.shape().1, block.rounding());
+            }
         }
         rounding
     }

@@ -168,9 +168,13 @@ impl<'a> Dense<'a> {
     }
 
     pub(crate) fn column(self, column: usize) -> Self {
-        assert!(column < self.columns);
-        let start = self.start.wrapping_offset(column as isize * self.strides[1]);
-        Self { start, columns: 1, ..self }
+        self.columns_in(column..column + 1)
+    }
+
+    pub(crate) fn columns_in(self, range: std::ops::Range<usize>) -> Self {
+        assert!(range.start < range.end && range.end <= self.columns);
+        let start = self.start.wrapping_offset(range.start as isize * self.strides[1]);
+        Self { start, columns: range.len(), ..self }
     }
 
     pub fn transposed(self) -> Self {

@@ -38,6 +38,29 @@ fn number_keys<K: Hash + Eq>(
     Ok(first_rows)
 }
 
+/// Numbers integers in rising order, and returns the distinct ones, if they lie close enough
+/// together for a table of them to be quicker than hashing.
+pub fn number_integers(labels: &[i64], codes: &mut [i32]) -> Result<Option<Vec<i64>>> {
+    require!(labels.len() == codes.len(), "labels and codes differ in length");
+    let widen = |(low, high): (i64, i64), &label: &i64| (low.min(label), high.max(label));
+    let (low, high) = with_simd!(|_| labels.iter().fold((i64::MAX, i64::MIN), widen));
+    let span = high.abs_diff(low);
+    if span > (4 * labels.len() as u64).min(i32::MAX as u64 - 1) {
+        return Ok(None);
+    }
+    // Another thread may change a label meanwhile, so each place is kept within the table.
+    let place = |label: i64| (label.wrapping_sub(low) as u64).min(span) as usize;
+    let mut ranks = memory::zeros::<i32>(span as usize + 1)?;
+    labels.iter().for_each(|&label| ranks[place(label)] = 1);
+    let mut distinct = memory::with_capacity(ranks.len().min(labels.len()))?;
+    for (offset, rank) in ranks.iter_mut().enumerate().filter(|(_, is_used)| **is_used == 1) {
+        *rank = distinct.len() as i32;
+        distinct.push(low + offset as i64);
+    }
+    codes.iter_mut().zip(labels).for_each(|(code, &label)| *code = ranks[place(label)]);
+    Ok(Some(distinct))
+}
+
 /// The number of distinct codes, leaving out negative ones.
 pub fn count_used(codes: &[i32]) -> Result<usize> {
     let last = codes.iter().copied().fold(0, i32::max) as usize;
@@ -88,8 +111,30 @@ impl Grouping {
         Ok(Self { rows, ends: next })
     }
 
+    /// The rows of all the groups, one group after another.
+    pub fn all_rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// Where a group's rows lie among those.
+    #[inline(always)]
+    pub fn places(&self, group: usize) -> std::ops::Range<usize> {
+        group.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[group]
+    }
+
     pub fn rows(&self, group: usize) -> &[usize] {
-        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.rows[start..self.ends[group]]
+        &self.rows[self.places(group)]
+    }
+
+    /// Puts first in each group the row whose `size` is greatest.
+    pub(crate) fn move_first(&mut self, size: impl Fn(usize) -> f64) {
+        for group in 0..self.ends.len() {
+            let places = self.places(group);
+            let by_size =
+                |&a: &usize, &b: &usize| size(self.rows[a]).total_cmp(&size(self.rows[b]));
+            if let Some(greatest) = places.clone().max_by(by_size) {
+                self.rows.swap(places.start, greatest);
+            }
+        }
     }
 }

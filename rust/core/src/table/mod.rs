@@ -25,6 +25,7 @@ pub(crate) use transposed::Transposed;
 
 use crate::numeric::real::add_multiple;
 use crate::{Result, require};
+use std::ops::Range;
 
 /// Blocks of columns side by side.
 #[derive(Clone, Debug)]
@@ -36,25 +37,28 @@ pub struct Table<'a> {
     fill: Vec<f64>,
     /// What to subtract from each row. Empty for nothing.
     row_shifts: &'a [f64],
+    /// The relative error of each computed column. Empty when each has that of its type.
+    rounding: Vec<f64>,
 }
 
 impl<'a> From<Dense<'a>> for Table<'a> {
     fn from(dense: Dense<'a>) -> Self {
         let blocks = vec![Block::Dense(dense)];
-        Self {
-            rows: dense.rows(),
-            columns: dense.columns(),
-            blocks,
-            fill: Vec::new(),
-            row_shifts: &[],
-        }
+        Self { columns: dense.columns(), blocks, ..Self::new(dense.rows()) }
     }
 }
 
 impl<'a> Table<'a> {
     /// A table with no columns yet.
     pub fn new(rows: usize) -> Self {
-        Self { rows, columns: 0, blocks: Vec::new(), fill: Vec::new(), row_shifts: &[] }
+        Self {
+            rows,
+            columns: 0,
+            blocks: Vec::new(),
+            fill: Vec::new(),
+            row_shifts: &[],
+            rounding: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, block: Block<'a>) -> Result<()> {
@@ -63,6 +67,35 @@ impl<'a> Table<'a> {
         self.columns += columns;
         self.blocks.extend((columns > 0).then_some(block));
         Ok(())
+    }
+
+    /// Adds some of another table's columns. Only a dense block can be taken in part.
+    pub(crate) fn append(&mut self, other: &Self, columns: Range<usize>) -> Result<()> {
+        if !other.fill.is_empty() {
+            self.fill.resize(self.columns, f64::NAN);
+            self.fill.extend(&other.fill[columns.clone()]);
+        }
+        let mut first = 0;
+        for block in &other.blocks {
+            let width = block.shape().1;
+            let start = columns.start.max(first) - first;
+            let end = columns.end.saturating_sub(first).min(width);
+            match block {
+                _ if start >= end => {}
+                Block::Dense(dense) => self.push(Block::Dense(dense.columns_in(start..end)))?,
+                _ => {
+                    require!(end - start == width, "a category's terms cannot be parted");
+                    self.push(block.clone())?;
+                }
+            }
+            first += width;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_rounding(&mut self, rounding: Vec<f64>) {
+        assert!(rounding.len() == self.columns);
+        self.rounding = rounding;
     }
 
     pub fn set_fill(&mut self, fill: Vec<f64>) -> Result<()> {
