@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import scipy.linalg
+import scipy.sparse
 from fixest_rival import Fixest, has_fixest
 from harness import OURS, Race, case
 from tables_real import from_r
@@ -45,7 +47,29 @@ def panel(moves, workers):
     return pd.DataFrame({name: values[order] for name, values in table.items()})
 
 
-def race(table, formula, cluster=None):
+def direct_slopes(table, effects):
+    """The workers' means, a dense Cholesky factor for the other effects, and refinement."""
+
+    def dummies(name):
+        rows = np.arange(len(table))
+        return scipy.sparse.csr_array((np.ones(len(table)), (rows, table[name])))
+
+    def less_means(values):
+        return values - groups @ (groups.T @ values / YEARS)
+
+    groups, *others = map(dummies, effects.split(" + "))
+    left = less_means(less_means(table[[*(f"x{j}" for j in range(5)), "y"]].to_numpy()))
+    if others:
+        others = scipy.sparse.hstack(others).tocsr()
+        shared = groups.T @ others
+        system = (others.T @ others - shared.T @ shared / YEARS).toarray()
+        factor = scipy.linalg.cho_factor(system + 1e-8 * np.eye(len(system)))
+        for _ in range(6):
+            left = less_means(left - others @ scipy.linalg.cho_solve(factor, others.T @ left))
+    return np.sort(np.linalg.lstsq(left[:, :5], left[:, 5], rcond=None)[0])
+
+
+def race(table, formula, cluster=None, exact=None):
     import pyfixest
 
     def ours():
@@ -61,13 +85,15 @@ def race(table, formula, cluster=None):
     calls = {OURS: ours, "pyfixest": theirs}
     if has_fixest():
         calls["fixest"] = Fixest(table, formula, cluster)
-    return Race(calls)
+    return Race(calls, exact)
 
 
 def workers(moves, effects, count=100_000):
     table = panel(moves, count)
     table.attrs["is_poorly_connected"] = moves != "random"
-    return race(table, f"{TERMS} | {effects}", "worker")
+    # Ten million rows have too many firms for a dense factor.
+    exact = direct_slopes(table, effects) if count <= 100_000 or effects == "worker" else None
+    return race(table, f"{TERMS} | {effects}", "worker", exact)
 
 
 THREE = "worker + firm + year"

@@ -12,6 +12,7 @@ import cases_suite  # noqa: F401
 import measure
 import numpy as np
 import pytest
+from fixest_rival import Fixest
 from harness import CASES, OURS
 
 
@@ -58,6 +59,7 @@ def test_speed(index, who, benchmark, entries):
     measure.settle()
     answers[who] = race.calls[who]()
     time, memory = measure.time_and_memory(race.calls[who], benchmark)
+    memory = None if isinstance(race.calls[who], Fixest) else memory  # R is another process.
     error = error_of(who, race, answers, case.rivals[0])
     entries.setdefault(case.name, {})[who] = {"time": time, "error": error, "memory": memory}
     if who == OURS and error is not None:

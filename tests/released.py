@@ -53,7 +53,12 @@ def inference_of(model, X):
         f"summary {name}": [getattr(part, name) for part in parts] for name in SUMMARY_NUMBERS
     }
     answers["condition_number_"] = model.condition_number_
-    if np.isfinite(model.stderr_).any():
+    for name, values in getattr(model, "effects_", {}).items():
+        answers |= {f"effect {name}": values.to_numpy(), "within R2": summary.within_r2}
+    for name, stage in getattr(model, "first_stage_", {}).items():
+        tests = [stage.partial_f, summary.overidentification.p, summary.endogeneity.p]
+        answers |= {f"first stage {name}": stage.summary.stderr, "tests of instruments": tests}
+    if np.isfinite(model.stderr_).any() and not hasattr(model, "effects_"):
         for kind in ("prediction", "confidence"):
             answers[f"{kind} interval"] = model.predict_interval(X, kind=kind, sample_weight=1.0)
     return answers

@@ -41,7 +41,7 @@ def check_answers(model, path):
 
 
 def test_no_fixture_has_gone_missing():
-    assert (len(FILES), len(PICKLES)) == (14 + 19, 4 + 5)
+    assert (len(FILES), len(PICKLES)) == (14 + 21, 4 + 6)
 
 
 @each(FILES)

@@ -85,6 +85,7 @@ impl<T: Real> Bundle<T> {
             if weight == 0.0 {
                 continue;
             }
+            levels.prefetch_group(&self.sums, row);
             let own = residual(row, values);
             add_times(&mut squares, weight, own.map(|value| value.to_f64() * value.to_f64()));
             for effect in &levels.effects {
@@ -104,6 +105,7 @@ impl<T: Real> Bundle<T> {
             levels,
             #[inline(always)]
             |row, values| {
+                levels.prefetch_group(&steps, row);
                 let mut high = lanes(|lane| values[lane].to_f64());
                 let mut low = lanes(|lane| values[lane].to_dd().lo);
                 let mut take = |amounts: Lanes| {

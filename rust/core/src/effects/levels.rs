@@ -2,6 +2,7 @@
 
 use crate::numeric::Units;
 use crate::numeric::real::scaled;
+use crate::numeric::simd::prefetch_coded;
 use crate::runtime::memory;
 use crate::table::{Data, Rows, scan};
 use crate::{Result, require};
@@ -99,6 +100,13 @@ impl<'a> Levels<'a> {
     /// The slots of the largest effect, whose levels are called groups.
     pub fn groups(&self) -> Range<usize> {
         self.effects[self.largest].slots.clone()
+    }
+
+    /// Asks for the value by slot that the group of a later row will need.
+    #[inline(always)]
+    pub fn prefetch_group<T>(&self, values: &[T], row: usize) {
+        let groups = &self.effects[self.largest];
+        prefetch_coded(&values[groups.slots.start..], 1, groups.codes, row);
     }
 
     /// The effects but the largest.

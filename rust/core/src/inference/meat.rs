@@ -9,6 +9,7 @@ use crate::fit::ladder::must_climb;
 use crate::linalg::combine::combine;
 use crate::linalg::gram::{Sink, gram};
 use crate::numeric::real::{Real, add_multiple, dot};
+use crate::numeric::simd::prefetch_coded;
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Rows, Tile};
 use crate::{Result, require};
@@ -225,6 +226,7 @@ impl<'a, T: Real> Meat<'a, T> {
                 with_simd!(
                     |_| for (target, sums) in sums.chunks_exact_mut(clusters * q).enumerate() {
                         for i in 0..rows.len() {
+                            prefetch_coded(sums, q, codes, rows.get(i));
                             let Ok(cluster) = usize::try_from(codes[rows.get(i)]) else { continue };
                             let residual = room.tile.get(i, q + target);
                             for (sum, value) in

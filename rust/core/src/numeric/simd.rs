@@ -103,6 +103,19 @@ pub(crate) fn prefetch(_address: *const u8) {
     }
 }
 
+/// How many rows ahead a loop asks for the place that a row's code leads to.
+const PREFETCH_ROWS: usize = 24;
+
+/// Asks for both ends of the run of `width` values that belongs to the code some rows after `row`.
+#[inline(always)]
+pub(crate) fn prefetch_coded<T>(values: &[T], width: usize, codes: &[i32], row: usize) {
+    if let Some(&code) = codes.get(row + PREFETCH_ROWS) {
+        let start = values.as_ptr().wrapping_add((code as usize).wrapping_mul(width));
+        prefetch(start.cast());
+        prefetch(start.wrapping_add(width).cast::<u8>().wrapping_sub(1));
+    }
+}
+
 /// As many `f64` as the instruction set holds in a register.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd>(S, S::f64s);

@@ -32,12 +32,32 @@ pub fn zeros<T: Zeroable + Copy>(length: usize) -> Result<Vec<T>> {
         values.resize(length, T::zeroed());
         return Ok(values);
     }
-    bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory { bytes })
+    let values = bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory { bytes })?;
+    ask_for_huge_pages(&values);
+    Ok(values)
+}
+
+/// First touches of a large block, and random access to it, cost far less in huge pages. NumPy asks
+/// for them from the same size.
+fn ask_for_huge_pages<T>(_values: &Vec<T>) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let bytes = _values.capacity() * size_of::<T>();
+        if bytes >= 2 * HUGE_PAGE {
+            let start = _values.as_ptr().cast::<u8>();
+            let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+            let length = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the range lies within the block, and this advice never changes its contents.
+            unsafe { libc::madvise(start.add(skipped) as *mut _, length, libc::MADV_HUGEPAGE) };
+        }
+    }
 }
 
 pub fn with_capacity<T>(length: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     reserve(&mut values, length)?;
+    ask_for_huge_pages(&values);
     Ok(values)
 }
 
