@@ -227,7 +227,7 @@ def test_a_row_without_a_label_is_dropped():
     assert model.summary().n_dropped == 2
     residuals = diagnose(model, table).residuals
     assert np.isnan(residuals).sum() == 2 + model.summary().n_singletons
-    with pytest.raises(ValueError, match="an effect has a missing label at row 0"):
+    with pytest.raises(ValueError, match="the effect 'firm' has a missing label at row 0"):
         regress("y ~ x | firm", table, missing="raise")
 
 
@@ -288,3 +288,36 @@ def test_what_effects_rule_out_is_refused():
 def test_a_fault_is_named(formula, message):
     with pytest.raises(ValueError, match=message):
         regress(formula, TABLE)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x | g[x]", "a slope for each level"),
+        ("y ~ x | y", "on both sides"),
+        ("y ~ | g", "nothing on one side"),
+        ("y ~ x | g | ~ x", "nothing on one side"),
+    ],
+)
+def test_what_cannot_be_an_effect(formula, message):
+    with pytest.raises(ValueError, match=message):
+        regress(formula, SMALL.assign(g=[0, 0, 1, 1, 2, 2, 3, 3]))
+
+
+def test_a_list_of_series_is_columns_however_few_the_rows():
+    table = SMALL.assign(a=[0, 0, 0, 0, 1, 1, 1, 1], b=[5, 6] * 4)
+    model = LinearRegression().fit(table[["x"]], table.y, absorb=[table.a, table.b])
+    first = model.predict(table[["x"]][:2], absorb=[table.a[:2], table.b[:2]])
+    assert_array_equal(first, model.predict(table)[:2])
+
+
+@pytest.mark.parametrize("kind", ["time", "zoned", "date"])
+def test_dates_stay_dates_in_a_file(kind, tmp_path):
+    days = pd.Series(pd.date_range("2020-03-27", periods=4).repeat(2))
+    days = {"time": days, "zoned": days.dt.tz_localize("Europe/Berlin"), "date": days.dt.date}[kind]
+    table = SMALL.assign(day=days)
+    save(model := regress("y ~ x | day", table), tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    assert_array_equal(days.map(loaded.effects_["day"]), days.map(model.effects_["day"]))
+    assert days.map(loaded.effects_["day"]).notna().all()
+    assert_array_equal(loaded.predict(table), model.predict(table))

@@ -111,8 +111,28 @@ def test_the_tests_follow_their_definitions(cov_type, effects):
         # Hansen's J is the least value of the criterion of two-step GMM.
         root = np.linalg.cholesky(np.linalg.inv(Z.T * residuals**2 @ Z)).T @ Z.T
         [expected] = np.linalg.lstsq(root @ X, root @ table.y, rcond=None)[1]
+        expected *= 1 - 8 * bool(effects) / 200
     assert summary.overidentification.statistic == pytest.approx(expected)
     assert summary.overidentification.df == 1
+
+
+@pytest.mark.parametrize("effects", ["", "| g"])
+def test_hansens_statistic_has_no_correction_of_its_covariance(effects):
+    table, formula = market().assign(row=range(200)), f"y ~ x {effects} | p + q ~ a + b + c"
+    options = [{"cov_type": "HC1"}, {"clusters": "row"}, {"cov_type": "HAC", "max_lag": 0}]
+    tests = [regress(formula, table, **own).summary().overidentification for own in options]
+    assert [own.statistic for own in tests[1:]] == pytest.approx([tests[0].statistic] * 2)
+
+
+@pytest.mark.parametrize("cov_type", KINDS[:5])
+@pytest.mark.parametrize("column", ["y", "x", "p", "a"])
+def test_a_dropped_row_leaves_no_trace(column, cov_type):
+    table = market()
+    table.loc[7, column] = np.nan
+    for formula in ("y ~ x | p ~ a + c", "y ~ x | g | p ~ a + c"):
+        fits = [regress(formula, own, cov_type=cov_type) for own in (table, table.dropna())]
+        assert np.isfinite(fits[0].stderr_).all()
+        assert_allclose(fits[0].stderr_, fits[1].stderr_, rtol=1e-9)
 
 
 def test_terms_of_any_kind_may_be_endogenous_or_instruments(tmp_path):

@@ -160,6 +160,11 @@ def _refuse_unknown(
     advice = 'A model with missing="drop" or missing="mean" accepts such rows'
     if unseen:
         name, labels, rows = unseen[0]
+        if all(name != effect.name for effect in effects):
+            raise ValueError(
+                f"row {rows.argmax()} has the levels {labels[0]!r} of {name}, which no chain of "
+                f"the fit's rows connects, so their sum is unknown. {advice}"
+            )
         raise ValueError(
             f"the effect {name!r} has the level {labels[0]!r} at row {rows.argmax()}, which the "
             f"model has not seen, or dropped as a singleton. {advice}"

@@ -130,8 +130,8 @@ def _in_terms_of_regress() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        message = str(error).replace("sample_weight", "weights")
-        message = message.replace("absorb has a missing label", "an effect has a missing label")
+        message = str(error).replace("every sample_weight", "every weight")
+        message = message.replace("sample_weight", "weights")
         if message.startswith(("X ", "y contains")):
             message = f"the data{message[1:]}"
         error.args = (message,)

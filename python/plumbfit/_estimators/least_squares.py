@@ -82,7 +82,7 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
         if absorb is None or any(len(own) > 1 for own in columns):
             raise ValueError(
                 f"the model has the fixed effects {listed([*map(repr, names)])}. Give X their "
-                "columns, or pass them as absorb"
+                "columns, or pass them as absorb where the call takes it"
             )
         return given_factors(absorb, row_count(X), False, X=X)
 

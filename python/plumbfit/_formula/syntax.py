@@ -6,6 +6,7 @@ it is shown only a stand-in name for each variable.
 
 import functools
 import itertools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ Product = tuple[Expression, ...]
 
 _LONGEST_FORMULA = 100_000
 _MOST_PRODUCTS = 100_000  # Each takes the parser some microseconds, before it removes repeats.
+_VARYING_SLOPE = re.compile(r"\w+\[.*\]")  # As fixest writes it.
 _PARSER = DefaultFormulaParser(include_intercept=True)
 
 
@@ -173,6 +175,10 @@ def _sides(tokens: list[Token], stand_ins: _StandIns) -> tuple[list[Product], li
     return _products(sides.lhs, stand_ins), sorted(_products(sides.rhs, stand_ins), key=len)
 
 
+def _is_varying_slope(effect: Expression, stand_ins: _StandIns) -> bool:
+    return effect.name not in stand_ins.known and bool(_VARYING_SLOPE.fullmatch(effect.name))
+
+
 def _effects(tokens: list[Token], stand_ins: _StandIns) -> list[Product]:
     """Effects joined by +, each of variables joined by ^ or a colon."""
     if [token.token for token in tokens] in (["0"], ["1"]):
@@ -181,6 +187,11 @@ def _effects(tokens: list[Token], stand_ins: _StandIns) -> list[Product]:
     joins = ["+", *(token.token for token in tokens[1::2])]
     if 2 * len(variables) != len(tokens) + 1 or not set(joins) <= {"+", "^", ":"}:
         raise ValueError("after a |, write effects as in 'firm + state^year'")
+    if slopes := [own.name for own in variables if _is_varying_slope(own, stand_ins)]:
+        raise ValueError(
+            f"{slopes[0]!r} asks for a slope for each level, which cannot be absorbed. Make it a "
+            "term, as in 'C(firm):year'"
+        )
     effects: list[Product] = []
     for join, variable in zip(joins, variables, strict=True):
         effects.append((variable,) if join == "+" else (*effects.pop(), variable))
@@ -241,7 +252,13 @@ def _instrumented(
 
 def _parse(text: str, stand_ins: _StandIns) -> Formula:
     reserved = stand_ins.reserved
-    main, *later = _parts(_tokens(text))
+    tokens = _tokens(text)
+    # Operators that touch are one token.
+    if any(_is_tilde(token) and "|" in token.token for token in tokens):
+        raise ValueError(
+            f"the formula {text!r} has a ~ with nothing on one side; for none, write 1"
+        )
+    main, *later = _parts(tokens)
     left = [*itertools.takewhile(lambda token: not _is_tilde(token), main)]
     if not 0 < len(left) < len(main):
         raise ValueError(f"the formula {text!r} needs a response and a ~, as in 'y ~ x'")
@@ -261,7 +278,7 @@ def _parse(text: str, stand_ins: _StandIns) -> Formula:
     terms = [*filter(None, products), *endogenous]
     variables = [*dict.fromkeys(variable for term in terms + instruments for variable in term)]
     for (response,) in responses:
-        if response in variables:
+        if response in variables or (response,) in effects:
             raise ValueError(f"{response.name!r} is on both sides of the formula")
     positions = {variable: position for position, variable in enumerate(variables)}
     used = stand_ins.used_columns()

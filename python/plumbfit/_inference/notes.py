@@ -80,6 +80,9 @@ def _effect_notes(info: FitInfo) -> list[str]:
         return []
     sizes = [f"{effect.name} ({len(effect.values)} levels)" for effect in absorption.effects]
     notes = [f"Fixed effects: {printable(listed(sizes))}."]
+    if info.cov_type == "HAC":
+        name = printable(absorption.effects[0].name)
+        notes.append(f"Newey-West errors are taken within each level of {name}.")
     if absorption.absorbed_terms:
         names = printable(listed(absorption.absorbed_terms))
         notes.append(f"Absorbed by the fixed effects, and so with no estimate: {names}.")
@@ -91,7 +94,14 @@ def _instrument_notes(info: FitInfo) -> list[str]:
         return []
     notes = [f"Instruments: {printable(listed(stages.instruments))}."]
     endogenous = info.schema.terms[-len(stages.strength) :]
-    for term, strength in zip(map(printable, endogenous), stages.strength, strict=True):
+    flags = stages.first.identified[-1 - len(stages.instruments) : -1]
+    if idle := [name for name, flag in zip(stages.instruments, flags, strict=True) if not flag]:
+        notes.append(f"Omitted, as they add nothing to the others: {printable(listed(idle))}.")
+    for target, term in enumerate(map(printable, endogenous)):
+        strength = stages.strength[target]
+        if np.isnan(strength.f):
+            notes.append(f"First stage of {term}. {why_no_test(stages.first, info, target)}")
+            continue
         notes.append(f"First stage of {term}: partial {f_test_of(strength)}.")
         if strength.f < _WEAK_F:
             notes.append(
@@ -102,4 +112,6 @@ def _instrument_notes(info: FitInfo) -> list[str]:
         name = "Sargan" if info.cov_type == "classical" else "Hansen"
         test = chi_square_test_of(stages.overidentification)
         notes.append(f"Over-identification ({name}): {test}.")
-    return [*notes, f"Endogeneity (Wu-Hausman): {f_test_of(stages.endogeneity)}."]
+    if stages.endogeneity.df_num:
+        notes.append(f"Endogeneity (Wu-Hausman): {f_test_of(stages.endogeneity)}.")
+    return notes

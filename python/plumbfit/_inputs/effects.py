@@ -114,6 +114,12 @@ def without_singletons(
     """Weights that leave out each row which is alone in a level, and the number of those."""
     unique_names([factor.name for factor in factors], "the effects")
     present = np.ones(rows, bool) if weights is None else np.ascontiguousarray(weights != 0)
+    for factor in factors:
+        if factor.codes.min(initial=0) < 0 and (blank := (factor.codes < 0) & present).any():
+            raise ValueError(
+                f"the effect {factor.name!r} has a missing label at row {blank.argmax()}. Fill "
+                'the gaps, or pass missing="drop"'
+            )
     kept = _plumbfit.drop_singletons([own.codes for own in factors], present.view(np.uint8)).view(
         bool
     )

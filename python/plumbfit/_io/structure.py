@@ -1,5 +1,6 @@
 """What a file holds of a model's fixed effects and instruments."""
 
+import datetime
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,43 @@ from .._inputs.conversion.arrays import Array
 from .._inputs.conversion.labels import object_array
 from .values import is_count, read_numbers, read_value, require, write_numbers, write_value
 
-
-def _write_labels(labels: Array) -> list[Any]:
-    is_plain = are_numbers(labels) and np.isfinite(labels).all()
-    return (labels if is_plain else as_texts(labels)).tolist()
+_TIME_TYPES = {"time": (np.datetime64, datetime.datetime), "date": (datetime.date,)}
 
 
-def _read_labels(labels: list[Any]) -> Array:
+def _write_labels(labels: Array) -> list[Any] | dict[str, Any]:
+    if are_numbers(labels) and np.isfinite(labels).all():
+        return labels.tolist()
+    texts, kinds = as_texts(labels).tolist(), set(map(type, labels))
+    for name, types in _TIME_TYPES.items():
+        if all(issubclass(kind, types) for kind in kinds):
+            zone = getattr(labels[0], "tzinfo", None)
+            if len({getattr(label, "tzinfo", None) is None for label in labels}) == 1:
+                return {"kind": name, "texts": texts, "zone": _zone_name(zone)}
+    return texts
+
+
+def _zone_name(zone: datetime.tzinfo | None) -> str | None:
+    """A zone that has no place's name is saved as UTC, which keeps the instants."""
+    if zone is None:
+        return None
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+
+
+def _read_times(document: dict[str, Any]) -> Array:
+    import pandas as pd
+
+    kind, zone = document["kind"], document["zone"]
+    require(kind in _TIME_TYPES, "an effect's labels are malformed")
+    read = {
+        "time": lambda text: pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text),
+        "date": datetime.date.fromisoformat,
+    }[kind]
+    return object_array([read(str(text)) for text in document["texts"]])
+
+
+def _read_labels(labels: list[Any] | dict[str, Any]) -> Array:
+    if isinstance(labels, dict):
+        return _read_times(labels)
     kinds = set(map(type, labels))
     require(
         len(kinds) == 1 and kinds <= {bool, int, float, str}, "an effect's labels are malformed"

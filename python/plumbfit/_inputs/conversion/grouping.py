@@ -1,6 +1,6 @@
 """The `groups` and `clusters` arguments as an integer code for each row."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -46,13 +46,15 @@ def split_columns(clusters: Any, rows: int, name: str) -> list[Any]:
         return (
             [*map(clusters.get_level_values, range(clusters.nlevels))] if is_index else [clusters]
         )
+    if isinstance(clusters, Mapping):
+        raise TypeError(f"{name} must be a frame, an array or a list of columns, not a dict")
     if not isinstance(clusters, list | tuple):
         array = clusters if np.ma.is_masked(clusters) else np.asarray(clusters)
         return list(array.T) if array.ndim == 2 and array.shape[1] else [array]
     first = clusters[0] if clusters else ""
     if isinstance(first, str | bytes) or not isinstance(first, Sized):
         return [clusters]
-    if len(clusters) != rows:
+    if len(clusters) != rows or is_frame_like(first):
         return list(clusters)
     if isinstance(first, tuple):
         return [clusters]

@@ -118,11 +118,23 @@ impl Regressions<'_> {
             Sandwich::Hc1 | Sandwich::Hc2 | Sandwich::Hc3 => Sandwich::Hc0,
             other => other,
         });
-        let mut fit = self.finish(fit, (features, &targets), &recipe.with_sandwich(sandwich))?;
-        if sandwich.is_none() {
-            fit.residual_freedom = fit.sample.rows.saturating_sub(recipe.absorbed_parameters);
-        }
-        test_of(&Fit { coefficients: estimates, ..fit }, 0, tested)
+        let fit = self.finish(fit, (features, &targets), &recipe.with_sandwich(sandwich))?;
+        let mut test = test_of(&Fit { coefficients: estimates, ..fit.clone() }, 0, tested)?;
+        // The statistic has none of the covariance's corrections for few rows or clusters. It only
+        // allows for the share of the residuals that the effects have taken.
+        let rows = fit.sample.rows as f64;
+        let freedom = fit.residual_freedom as f64;
+        let nested = recipe.nested_parameters;
+        let correction = match sandwich {
+            Some(Sandwich::Cluster(_)) => {
+                (1.0 + 1.0 / test.test_freedom as f64) * (rows - 1.0) / (freedom + nested as f64)
+            }
+            None | Some(Sandwich::NeweyWest(_)) => rows / freedom,
+            Some(_) => 1.0,
+        };
+        let absorbed = recipe.absorbed_parameters - nested - u64::from(nested > 0);
+        test.result.f *= correction * (1.0 - absorbed as f64 / rows);
+        Ok(test)
     }
 }
 

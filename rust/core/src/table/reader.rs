@@ -108,6 +108,11 @@ impl<'a, T: Real> Reader<'a, T> {
                     *value = if weight == 0.0 { 0.0 } else { *value };
                 }
             }
+            for (_, low) in &mut self.low_parts {
+                for (value, &weight) in low.iter_mut().zip(&*weights) {
+                    *value = if weight == 0.0 { 0.0 } else { *value };
+                }
+            }
         }
     }
 
