@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 ACTIVATE := VIRTUAL_ENV=$(abspath $(VENV)) PATH="$(abspath $(BIN)):$$PATH"
 
-.PHONY: test test-oldest lint bench wheel check-install notices build
+.PHONY: test test-oldest test-scikit-learn lint bench wheel check-install notices build
 
 test: build
 	cargo test --locked -p plumbfit-core
@@ -25,6 +25,14 @@ $(OLDEST)/installed: pyproject.toml
 	$(OLDEST)/bin/pip install --quiet --upgrade "pip>=25.1"
 	$(OLDEST)/bin/pip install --quiet --group test --requirement $(OLDEST)/pins.txt
 	touch $@
+
+# scikit-learn's own tests, as installed, on plumbfit's classes. They are written for one version.
+THEIRS := linear_model.tests.test_base linear_model.tests.test_ridge metrics.tests.test_regression \
+	linear_model.tests.test_coordinate_descent linear_model.tests.test_sparse_coordinate_descent
+
+test-scikit-learn: build
+	PYTHONPATH=tools/scikit_learn $(BIN)/pytest -c /dev/null -p no:cacheprovider -q \
+		-p swap_in_plumbfit --disable-warnings --pyargs $(addprefix sklearn.,$(THEIRS)) $(ARGS)
 
 lint: build $(VENV)/lint.installed
 	cargo fmt --check

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import scipy.linalg
 import scipy.sparse
-from fixest_rival import Fixest, has_fixest
 from harness import OURS, Race, case
+from r_rivals import fixest, in_r
 from tables_real import from_r
 
 from plumbfit import regress
 
-RIVALS = ["pyfixest", *["fixest"] * has_fixest()]
+RIVALS = ["pyfixest", *in_r("fixest")]
 TERMS = "y ~ x0 + x1 + x2 + x3 + x4"
 YEARS = 10
 
@@ -83,8 +83,8 @@ def race(table, formula, cluster=None, exact=None):
 
     is_hard = table.attrs.get("is_poorly_connected", False)
     calls = {OURS: ours, "pyfixest": theirs}
-    if has_fixest():
-        calls["fixest"] = Fixest(table, formula, cluster)
+    if in_r("fixest"):
+        calls["fixest"] = fixest(table, formula, cluster)
     return Race(calls, exact)
 
 

@@ -133,16 +133,6 @@ case(
     300,
     density=0.01,
 )
-case(
-    "fit sparse 50,000×3,000, 0.2%",
-    1,
-    SKLEARN,
-    estimator,
-    "LinearRegression",
-    50_000,
-    3000,
-    density=0.002,
-)
 
 
 def messy(rows):

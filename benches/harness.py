@@ -18,6 +18,7 @@ class Race:
     calls: dict[str, Callable]
     exact: object = None  # The right answer.
     error: Callable | None = None  # Or a function that gives the error of an answer.
+    promise: float = 1e-12  # The most that ours may then be.
 
 
 @dataclass
@@ -36,6 +37,8 @@ PACKAGES = {
     "polars-ols": "polars_ols",
     "dask-ml": "dask_ml",
     "pyfixest": "pyfixest",
+    "adelie": "adelie",
+    "celer": "celer",
 }
 
 

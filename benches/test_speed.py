@@ -6,14 +6,15 @@ import cases_effects  # noqa: F401
 import cases_fit  # noqa: F401
 import cases_formulas  # noqa: F401
 import cases_helpers  # noqa: F401
+import cases_lasso  # noqa: F401
 import cases_linalg  # noqa: F401
 import cases_models  # noqa: F401
 import cases_suite  # noqa: F401
 import measure
 import numpy as np
 import pytest
-from fixest_rival import Fixest
 from harness import CASES, OURS
+from r_rivals import RCall
 
 
 @functools.lru_cache(maxsize=1)
@@ -59,8 +60,8 @@ def test_speed(index, who, benchmark, entries):
     measure.settle()
     answers[who] = race.calls[who]()
     time, memory = measure.time_and_memory(race.calls[who], benchmark)
-    memory = None if isinstance(race.calls[who], Fixest) else memory  # R is another process.
+    memory = None if isinstance(race.calls[who], RCall) else memory  # R is another process.
     error = error_of(who, race, answers, case.rivals[0])
     entries.setdefault(case.name, {})[who] = {"time": time, "error": error, "memory": memory}
     if who == OURS and error is not None:
-        assert error < (1e-12 if race.error or race.exact is not None else 1e-4)
+        assert error < (race.promise if race.error or race.exact is not None else 1e-4)

@@ -11,7 +11,7 @@ from plumbfit import LinearRegression, Moments, RankWarning
 ATTRIBUTES = (
     *("coef_", "intercept_", "n_features_in_", "rank_", "stderr_", "intercept_stderr_"),
     *("alpha_", "best_score_", "n_iter_", "converged_", "gradient_", "path_"),
-    *("centers_", "widths_"),
+    *("centers_", "widths_", "alphas_", "l1_ratio_", "mse_path_", "path_terms_", "path_coef_"),
 )
 SUMMARY_NUMBERS = (
     *("coef", "stderr", "t", "p", "lower", "upper", "n_rows", "n_dropped", "n_clusters"),

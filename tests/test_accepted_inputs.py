@@ -63,6 +63,7 @@ def test_xarray_in_memory_and_lazy():
 
 @pytest.mark.parametrize(("missing", "gap"), [("drop", np.nan), ("mean", 2)])
 @pytest.mark.parametrize("dtype", [bool, "boolean", object, "category", str])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_a_boolean_with_a_gap_at_prediction(dtype, missing, gap):
     rows = pd.DataFrame({"b": [True, False] * 2}).astype(dtype)
     model, new = LinearRegression(missing=missing).fit(rows, [3, 1] * 2), {"b": [True, None, False]}

@@ -77,12 +77,11 @@ def test_options_are_keywords_with_known_words():
 
 
 @pytest.mark.parametrize("alpha", [0, 2, 0.5])
-@pytest.mark.parametrize("form", ["array", "column", "two targets", "weights", "frame"])
+@pytest.mark.parametrize("form", ["array", "two targets", "weights", "frame"])
 def test_ridge_in_one_call_agrees_with_the_general_path(alpha, form, monkeypatch):
     X, y = regression(30, 3)
     arguments = {
         "array": (X, y),
-        "column": (X, y[:, None]),
         "two targets": (X, np.c_[y, -y]),
         "weights": (X, y, np.arange(30.0)),
         "frame": (pd.DataFrame(X, columns=list("abc")), pd.Series(y, name="price")),

@@ -85,7 +85,7 @@ def test_parameters_and_results_are_described(name):
     if inspect.isclass(value) and not hasattr(value, "get_params"):
         return  # Users do not call these.
     signature = inspect.signature(value)
-    headings = re.findall(r"^\w[\w, ]*", section(text, "Parameters"), re.M)
+    headings = re.findall(r"^\**\w[\w, ]*", section(text, "Parameters"), re.M)
     assert set(re.findall(r"\w+", " ".join(headings))) == set(signature.parameters) - {"self"}
     if not inspect.isclass(value) and signature.return_annotation is not None:
         assert section(text, "Returns")

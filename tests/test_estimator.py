@@ -25,6 +25,10 @@ from plumbfit import LinearRegression, RankWarning
         plumbfit.Ridge(),
         plumbfit.RidgeCV(),
         plumbfit.RidgeCV(cv=3),
+        plumbfit.Lasso(0.01),
+        plumbfit.ElasticNet(0.01, positive=True),
+        plumbfit.LassoCV(alphas=5),
+        plumbfit.ElasticNetCV(alphas=5, l1_ratio=[0.5, 1]),
         plumbfit.GradientDescentRegressor(),
         plumbfit.GaussianBasis(3),
     ]

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit, check_c
 from support import reference_file, regression, weights_for
 
 from plumbfit import LinearRegression, Ridge, RidgeCV, cross_validate
-from plumbfit._selection.folds import Folds
+from plumbfit._selection.folds import RidgeFolds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has not seen the categories")
 ROWS = 36
@@ -45,8 +45,8 @@ def refit(model, X, y, splits, weights=None):
 
 @pytest.fixture
 def refits(monkeypatch):
-    calls, original = [], Folds._refitted
-    monkeypatch.setattr(Folds, "_refitted", lambda *args: calls.append(1) or original(*args))
+    calls, original = [], RidgeFolds._refitted
+    monkeypatch.setattr(RidgeFolds, "_refitted", lambda *args: calls.append(1) or original(*args))
     return calls
 
 

@@ -166,7 +166,7 @@ def test_an_endogenous_term_that_the_effects_absorb_needs_no_instrument():
         ("y ~ x | p ~ a + p", "'p' is endogenous"),
         ("y ~ x | p ~ y", "on both sides"),
         ("y + q ~ x | p ~ a", "need one target"),
-        ("y ~ x | ~ a", "cannot read the formula"),
+        ("y ~ x | ~ a", "nothing on one side"),
     ],
 )
 def test_a_fault_is_named(formula, message):

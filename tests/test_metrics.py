@@ -59,7 +59,7 @@ def test_series_and_a_single_row():
     assert (
         metrics.mean_absolute_error(pd.Series([1, 2], dtype="Int64"), pd.Series([2.0, 4.0])) == 1.5
     )
-    with pytest.warns(UserWarning, match="fewer than two"):
+    with pytest.warns(UserWarning, match="less than two"):
         assert np.isnan(metrics.r2_score([1], [1]))
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from plumbfit import cross_validate
-from plumbfit._selection.folds import Folds
+from plumbfit._selection.folds import RidgeFolds
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::plumbfit.RankWarning"),
@@ -23,8 +23,10 @@ def count_refits(monkeypatch, alpha, intercept):
     def check(X, y, weights=None):
         options = {"alpha": alpha, "fit_intercept": intercept, "missing": "mean"}
         expected = cross_validate(X, y, FOLDS, sample_weight=weights, **options).mse
-        calls, original = [], Folds._refitted
-        monkeypatch.setattr(Folds, "_refitted", lambda *args: calls.append(1) or original(*args))
+        calls, original = [], RidgeFolds._refitted
+        monkeypatch.setattr(
+            RidgeFolds, "_refitted", lambda *args: calls.append(1) or original(*args)
+        )
         errors = cross_validate(X, y, "loo", sample_weight=weights, **options).mse
         assert_allclose(errors, expected, rtol=1e-8)
         return len(calls)

@@ -8,6 +8,7 @@ from support import regression
 from plumbfit import (
     GaussianBasis,
     GradientDescentRegressor,
+    Lasso,
     LinearRegression,
     datasets,
     plot,
@@ -24,6 +25,7 @@ PLOTS = {
     "added_variable": (LINE, AGE, height),
     "coefficients": (LINE,),
     "fit": (LINE, age, height),
+    "path": (Lasso().fit(BOTH, height), BOTH, height),
     "plane": (LinearRegression().fit(BOTH, height), BOTH, height),
     "mse_surface": (age, height),
     "mse_contours": (age, height, DESCENT),

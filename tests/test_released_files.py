@@ -41,7 +41,7 @@ def check_answers(model, path):
 
 
 def test_no_fixture_has_gone_missing():
-    assert (len(FILES), len(PICKLES)) == (14 + 21, 4 + 6)
+    assert (len(FILES), len(PICKLES)) == (14 + 25, 4 + 8)
 
 
 @each(FILES)

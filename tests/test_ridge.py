@@ -274,7 +274,7 @@ class TestSparse:
 
     def test_bad_input(self):
         with pytest.raises(MemoryLimitError, match=r"149\.0 GiB"):
-            Ridge().fit(sparse.eye_array(100_000), np.ones(100_000))
+            Ridge(positive=True).fit(sparse.eye_array(100_000), np.ones(100_000))
         with pytest.raises(MemoryLimitError):
             Ridge(missing="drop").fit(sparse.csr_array((10, 2**31 - 1)), np.ones(10))
         with pytest.raises(ValueError, match="infinity at row 1, column 0"):

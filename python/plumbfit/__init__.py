@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from ._estimators.batch import fit_groups, fit_rolling
     from ._estimators.descent import GradientDescentRegressor
     from ._estimators.formula import regress
+    from ._estimators.lasso import ElasticNet, Lasso
+    from ._estimators.lasso_cv import ElasticNetCV, LassoCV
     from ._estimators.linear import LinearRegression
-    from ._estimators.ridge import Ridge, RidgeCV
+    from ._estimators.paths import enet_path, lasso_path
+    from ._estimators.ridge import Ridge
+    from ._estimators.ridge_cv import RidgeCV
     from ._inference.diagnostics import diagnose
     from ._inference.influence import influence
     from ._io import load, save
@@ -26,17 +30,23 @@ if TYPE_CHECKING:
 
 # Importing scikit-learn takes many times as long as NumPy, so these load on first use.
 _LAZY = {
+    "ElasticNet": "_estimators.lasso",
+    "ElasticNetCV": "_estimators.lasso_cv",
     "GaussianBasis": "_estimators.basis",
     "GradientDescentRegressor": "_estimators.descent",
+    "Lasso": "_estimators.lasso",
+    "LassoCV": "_estimators.lasso_cv",
     "LinearRegression": "_estimators.linear",
     "Moments": "_moments",
     "Ridge": "_estimators.ridge",
-    "RidgeCV": "_estimators.ridge",
+    "RidgeCV": "_estimators.ridge_cv",
     "cross_validate": "_selection.cross_validation",
     "diagnose": "_inference.diagnostics",
+    "enet_path": "_estimators.paths",
     "fit_groups": "_estimators.batch",
     "fit_rolling": "_estimators.batch",
     "influence": "_inference.influence",
+    "lasso_path": "_estimators.paths",
     "load": "_io",
     "regress": "_estimators.formula",
     "save": "_io",
@@ -46,8 +56,12 @@ _SUBMODULES = ("cinema", "datasets", "distributed", "metrics", "plot")
 
 __all__ = [
     "AccuracyWarning",
+    "ElasticNet",
+    "ElasticNetCV",
     "GaussianBasis",
     "GradientDescentRegressor",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
     "MemoryLimitError",
     "Moments",
@@ -58,10 +72,12 @@ __all__ = [
     "__version__",
     "cross_validate",
     "diagnose",
+    "enet_path",
     "fit_groups",
     "fit_rolling",
     "influence",
     "inv",
+    "lasso_path",
     "load",
     "matmul",
     "regress",

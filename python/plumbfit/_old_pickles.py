@@ -18,7 +18,7 @@ MOVED = {
     "_inputs.schema": {"Schema": "_inputs.terms.schema.Schema"},
     "_linear": {"LinearRegression": "_estimators.linear.LinearRegression"},
     "_many": {"Fits": "_estimators.batch.Fits"},
-    "_ridge": {"Ridge": "_estimators.ridge.Ridge", "RidgeCV": "_estimators.ridge.RidgeCV"},
+    "_ridge": {"Ridge": "_estimators.ridge.Ridge", "RidgeCV": "_estimators.ridge_cv.RidgeCV"},
     "_summary": {
         "Summaries": "_inference.summary.Summaries",
         "Summary": "_inference.summary.Summary",

@@ -22,6 +22,7 @@ __all__ = [
     "Fit",
     "FoldErrors",
     "Influence",
+    "LassoPaths",
     "LeaveOneOutErrors",
     "Moments",
     "PlainFit",
@@ -55,12 +56,16 @@ __all__ = [
     "fold_errors",
     "gaussian_basis",
     "inv",
+    "lasso_paths",
+    "lasso_paths_of_moments",
     "leave_one_out_errors",
     "matmul",
     "number_integers",
     "number_labels",
     "observed_means",
     "partial_feature",
+    "replace_memory_limit",
+    "replace_thread_limit",
     "ridge_errors",
     "row_values",
     "score",
@@ -186,6 +191,12 @@ class Fit:
         state: dict[str, _Array], moments: Moments | None, clusters: int = 0
     ) -> Fit: ...
     def state(self) -> dict[str, _Array]: ...
+    def __deepcopy__(self, _memo: Any) -> Fit: ...
+    def completed(self) -> Fit: ...
+    def for_saving(self) -> Fit: ...
+    def compacted(self) -> Fit: ...
+    @property
+    def has_bound_as_rank(self) -> bool: ...
     @property
     def moments(self) -> Moments | None: ...
     @property
@@ -462,9 +473,47 @@ def errors_with_moving_means(
 ) -> _Array: ...
 
 @final
+class LassoPaths:
+    @property
+    def alphas(self) -> _Array: ...
+    @property
+    def test_errors(self) -> _Array: ...
+    @property
+    def duality_gaps(self) -> _Array: ...
+    @property
+    def rounds(self) -> list[int]: ...
+    @property
+    def excess_error(self) -> float | None: ...
+    def slopes(self, first: int, count: int) -> _Array: ...
+    def fit(self, index: int) -> Fit: ...
+
+def lasso_paths(
+    x: _Table,
+    y: _Table,
+    weights: _Array | None,
+    splits: Sequence[Any],
+    *,
+    alphas: Sequence[float],
+    intercept: bool,
+    positive: bool,
+    l1_ratios: Sequence[float],
+    folds_only: bool,
+) -> LassoPaths: ...
+def lasso_paths_of_moments(
+    moments: Moments,
+    *,
+    alphas: Sequence[float],
+    intercept: bool,
+    positive: bool,
+    l1_ratios: Sequence[float],
+) -> LassoPaths: ...
+def replace_memory_limit(bytes: int) -> int: ...
+def replace_thread_limit(count: int) -> int: ...
+
+@final
 class RidgeErrors:
     @property
-    def squares(self) -> _Array: ...
+    def errors(self) -> _Array: ...
     @property
     def mean_squares(self) -> list[float]: ...
     @property

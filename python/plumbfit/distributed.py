@@ -61,14 +61,14 @@ def _merge_round(parts: list[Any]) -> list[Any]:
 
 
 def fit(estimator: "Model", X: Any, y: Any, sample_weight: Any = None) -> "Model":
-    """Fit a `LinearRegression` or `Ridge` to a Dask array or frame, and return it.
+    """Fit an estimator to a Dask array or frame, and return it.
 
     It runs on the current Dask scheduler. Blocks merge in a fixed tree, so the result does not
     depend on which worker does what.
 
     Parameters
     ----------
-    estimator : LinearRegression or Ridge
+    estimator : LinearRegression, Ridge, Lasso or ElasticNet
     X : Dask array or frame of shape (n, p)
     y : array, series or frame of shape (n,) or (n, targets)
     sample_weight : array of shape (n,), optional
@@ -90,7 +90,8 @@ def fit(estimator: "Model", X: Any, y: Any, sample_weight: Any = None) -> "Model
 
     if not isinstance(estimator, StreamingModel):
         raise TypeError(
-            f"estimator must be a plumbfit LinearRegression or Ridge, not {estimator!r}"
+            f"estimator must be a plumbfit LinearRegression, Ridge, Lasso or ElasticNet, not "
+            f"{estimator!r}"
         )
     check_one_pass(estimator)
     options = {"missing": estimator.missing, "intercept": estimator.fit_intercept}

@@ -52,6 +52,10 @@ class NotFiniteError(ValueError):
         self.is_infinite = is_infinite
 
 
+class UnavailableError(ValueError, AttributeError):
+    """A model lacks something. It is both kinds, so that `hasattr` says no and a call says why."""
+
+
 class RankWarning(UserWarning):
     """Some columns are linearly dependent, so the data does not determine their coefficients.
 

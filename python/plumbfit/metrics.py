@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _plumbfit
 from ._inputs.conversion.arguments import as_real, as_targets, as_weights
+from ._inputs.parameters import check_choice
 from .exceptions import warn_caller
 
 __all__ = ["mean_absolute_error", "mean_squared_error", "r2_score", "root_mean_squared_error"]
@@ -18,14 +19,21 @@ def _score(
     y_pred: Any,
     sample_weight: Any,
     multioutput: Any,
+    force_finite: bool = True,
 ) -> Any:
     truth, predicted = as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred")
     weights = as_weights(sample_weight, len(truth))
     scores = _plumbfit.score(truth, predicted, weights, metric=metric)
     values = scores.values
     if metric == "r2" and len(truth) < 2:
-        warn_caller("R² is not defined for fewer than two rows", UserWarning)
+        from sklearn.exceptions import UndefinedMetricWarning
+
+        warn_caller("R² is not well-defined with less than two samples.", UndefinedMetricWarning)
         return math.nan
+    if not force_finite:
+        constant = (np.nan, -np.inf)  # If the prediction is perfect, and if it is not.
+        pairs = zip(values, scores.deviations, strict=True)
+        values = [value if deviation else constant[value == 0] for value, deviation in pairs]
     if not isinstance(multioutput, str):
         shares = as_real(multioutput, "multioutput")
         if shares.shape != (len(values),):
@@ -122,11 +130,14 @@ def root_mean_squared_error(
 
 
 def r2_score(
-    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
 ) -> Any:
     """The share of the variance explained.
-
-    A constant target scores 1 if it is predicted exactly, and 0 otherwise.
 
     Parameters
     ----------
@@ -134,6 +145,9 @@ def r2_score(
     sample_weight : array of shape (n,), optional
     multioutput : {"uniform_average", "raw_values", "variance_weighted"} or array
         How to combine the targets. An array of shape (targets,) holds a weight for each.
+    force_finite : bool
+        Whether a constant target scores 1 if it is predicted exactly and 0 otherwise, in place of
+        NaN and −infinity.
 
     Returns
     -------
@@ -145,4 +159,5 @@ def r2_score(
     >>> round(r2_score([1, 3, 4, 8], [1, 3, 5, 5]), 4)
     0.6154
     """
-    return _score("r2", y_true, y_pred, sample_weight, multioutput)
+    check_choice("force_finite", force_finite, (True, False))
+    return _score("r2", y_true, y_pred, sample_weight, multioutput, force_finite)

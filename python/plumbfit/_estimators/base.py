@@ -4,8 +4,10 @@ Members with a leading underscore are for subclasses. Other modules use the func
 which are not methods so that they stay out of the estimators' public interface.
 """
 
+import copy
+import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -22,10 +24,15 @@ from .._inputs.terms.features import Features, Table
 from .._inputs.terms.schema import Schema
 from .._moments import Moments, shows_weights
 from .._old_pickles import OLD_ATTRIBUTES
-from ..exceptions import NotFiniteError
+from ..exceptions import MemoryLimitError, NotFiniteError, UnavailableError
 from ..metrics import r2_score
+from .options import defaults_of, within_n_jobs
+
+Model = TypeVar("Model", bound="LinearModel")
 
 MISSING_ADVICE = '. Set missing="drop" or missing="mean" on the estimator, or fill the gaps'
+# Fitted attributes that grow with the rows or the steps, and that no prediction needs.
+_RECORDS = ("cv_results_", "mse_path_", "path_coef_", "path_terms_")
 
 
 class SchemaMixin:
@@ -49,8 +56,8 @@ class SchemaMixin:
 class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     fit_intercept: bool
     missing: str
-    coef_: Array
     intercept_: Any
+    n_jobs: int | None = None  # Only some estimators take it.
     _core_fit: _plumbfit.Fit | None = None  # None until a fit succeeds.
     # An unweighted fit to plain arrays leaves this None: building one costs as much as a small fit.
     _stored_info: FitInfo | None = None
@@ -62,10 +69,19 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if is_compact(self):
+            del state["coef_"]  # The core's fit has the same numbers.
+            state["_has_flat_coef"] = self._has_1d_coef
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(
-            {OLD_ATTRIBUTES.get(name, name): value for name, value in state.items()}
-        )
+        state = {OLD_ATTRIBUTES.get(name, name): value for name, value in state.items()}
+        if "_has_flat_coef" in state:
+            state["coef_"] = state["_core_fit"].coefficients(flat=state.pop("_has_flat_coef")).coef
+        # An older pickle lacks the parameters that have been added since.
+        super().__setstate__({**defaults_of(self), **state})
         # A pickle of format version 1 does not say whether there were weights.
         recorded = self._stored_info is not None and "weighted" in vars(self._stored_info)
         if self._core_fit and not recorded and shows_weights(self._core_fit):
@@ -73,6 +89,34 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_") and hasattr(self, "intercept_")
+
+    @property
+    def coef_(self) -> Array:
+        """A coefficient for each of `terms_`, of shape (p,) or (targets, p)."""
+        try:
+            coef = self.__dict__["coef_"]
+        except KeyError:
+            raise AttributeError(
+                f"{type(self).__name__} has no coef_ before it is fitted"
+            ) from None
+        info = self._stored_info
+        if info is not None and not info.schema.is_numeric:
+            _refuse_feature_selection(info.schema, sys._getframe(1).f_globals.get("__name__", ""))
+        return coef
+
+    @coef_.setter
+    def coef_(self, values: Array) -> None:
+        self.__dict__["coef_"] = values
+
+    @coef_.deleter
+    def coef_(self) -> None:
+        del self.__dict__["coef_"]
+
+    @property
+    def column_importances_(self) -> Array:
+        """For each column of X, the norm of its terms' coefficients over all targets."""
+        coef, groups = np.atleast_2d(self.coef_), self._schema.term_groups
+        return np.array([np.linalg.norm(coef[:, group.positions]) for group in groups])
 
     @property
     def _is_penalised(self) -> bool:
@@ -114,7 +158,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             info = array_fit_info(plain.features, plain.fit.targets, True)
         self._core_fit = plain.fit
         self._stored_info = info
-        self.coef_ = plain.coef
+        self.__dict__["coef_"] = plain.coef
         self.intercept_ = plain.intercept
         self.n_features_in_ = plain.features
         return True
@@ -124,10 +168,13 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         # Warnings come first: where they are errors, the model must stay as it was.
         warn_if_unreliable(fit, info.schema, more_rows=more_rows)
-        estimates = fit.coefficients(flat=flat)
-        self.coef_, self.intercept_ = estimates.coef, estimates.intercept
+        self._store_estimates(fit, flat)
         self._core_fit, self._stored_info = fit, info
         self.n_features_in_ = info.schema.input_width
+
+    def _store_estimates(self, fit: _plumbfit.Fit, flat: bool) -> None:
+        estimates = fit.coefficients(flat=flat)
+        self.coef_, self.intercept_ = estimates.coef, estimates.intercept
 
     def _info_of(self, data: Dataset, **covariance: Any) -> FitInfo:
         return FitInfo(
@@ -152,11 +199,24 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         return _plumbfit.Fit.from_coefficients(slopes.ravel().tolist(), intercepts.tolist())
 
     @property
-    def _trained_fit(self) -> _plumbfit.Fit:
+    def _fitted(self) -> _plumbfit.Fit:
         """The fit as it was computed, whatever has been assigned to `coef_` since."""
         if self._core_fit is None:
             raise self._not_fitted()
+        if self._core_fit.solver == "assigned":
+            raise UnavailableError("this model is compact: it keeps only what prediction needs")
         return self._core_fit
+
+    @property
+    def _trained_fit(self) -> _plumbfit.Fit:
+        """The same with its covariance and moments, which an iterative solver puts off."""
+        try:
+            fit = self._fitted.completed()
+        except MemoryLimitError as error:
+            raise UnavailableError(f"that needs a direct solver, and {error}") from None
+        if fit.solver == "iterative":
+            raise UnavailableError("that needs the rows, which a pickle or a file does not keep")
+        return fit
 
     @property
     def _info(self) -> FitInfo:
@@ -188,7 +248,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
     def moments_(self) -> Moments:
         """The summary of the rows that were fitted."""
         if (core := self._trained_fit.moments) is None:
-            raise AttributeError("this fit kept no moments: it had many more columns than rows")
+            raise AttributeError("this fit kept no moments: it had too many columns")
         info = self._info
         if info.absorption:
             raise AttributeError("a fit with fixed effects has no moments that rows could add to")
@@ -225,6 +285,30 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         is_omitted = fit.omits_dependent and not fit.identified[position]
         return self.coef_[..., position][()] * (np.nan if is_omitted else 1)
 
+    def compact(self: Model) -> Model:
+        """A copy that keeps only what prediction needs, and so is small to pickle or save.
+
+        It has no standard errors, summary or moments, and `partial_fit` cannot follow.
+
+        Returns
+        -------
+        A model of the same class
+
+        Examples
+        --------
+        >>> from plumbfit import Ridge
+        >>> Ridge(alpha=5.0).fit([[0], [1], [2], [3]], [1, 3, 4, 8]).compact().predict([[4]])
+        array([6.75])
+        """
+        fit = self._current_fit().compacted()
+        model: Model = object.__new__(type(self))
+        kept = {name: value for name, value in vars(self).items() if name not in _RECORDS}
+        model.__dict__.update(copy.deepcopy(kept))
+        model._core_fit, model._stored_info = fit, replace(self._info, stages=None)
+        model._store_estimates(fit, np.ndim(self.intercept_) == 0 and self._has_1d_coef)
+        model.coef_ = model.coef_.reshape(np.shape(self.coef_))
+        return model
+
     def _read_new_rows(self, X: Any) -> tuple[Features, Table]:
         info = self._info
         features = info.schema.read(X, type(self).__name__)
@@ -244,6 +328,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             results[~features.complete_rows()] = np.nan
         return results
 
+    @within_n_jobs
     def predict(self, X: Any) -> Array:
         """Predict the targets of new rows.
 
@@ -266,7 +351,7 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
         array([ 9.5, 11.7])
         """
         fit, info = self._core_fit, self._stored_info
-        if fit is not None and (info is None or info.schema.is_numeric):
+        if fit is not None and (info is None or info.schema.takes_plain_arrays):
             predictions = fit.predict_plain(X, self.coef_, self.intercept_)
             if predictions is not None:
                 return predictions
@@ -310,6 +395,33 @@ class LinearModel(SchemaMixin, RegressorMixin, BaseEstimator):
             predictions = model.predict(data.x, flat=False).values
             predictions = predictions if offsets is None else predictions + offsets
             return r2_score(data.y, predictions, sample_weight=data.weights)
+
+
+class PenalisedModel(LinearModel):
+    def _store_estimates(self, fit: _plumbfit.Fit, flat: bool) -> None:
+        # As in scikit-learn, one target has flat coefficients even if y has two dimensions.
+        super()._store_estimates(fit, flat)
+        if fit.targets == 1:
+            self.coef_ = self.coef_.ravel()
+
+
+def _refuse_feature_selection(schema: Schema, reader: str) -> None:
+    """scikit-learn's selectors take `coef_` to have an entry for each column, and offer no way to
+    say otherwise, so they are known by the module that reads it."""
+    if reader.startswith("sklearn.feature_selection") and any(
+        len(group.positions) != 1 for group in schema.term_groups
+    ):
+        raise ValueError(
+            "X has categories, so coef_ is by term and not by column. To select columns, pass "
+            'importance_getter="column_importances_"'
+        )
+
+
+def is_compact(model: LinearModel) -> bool:
+    """Whether the model has only coefficients, and those are still its fit's."""
+    fit = model._core_fit
+    is_bare = fit is not None and fit.solver == "assigned" and "coef_" in vars(model)
+    return is_bare and model._current_fit() is fit
 
 
 def schema_of(model: SchemaMixin) -> Schema:

@@ -122,7 +122,7 @@ class GaussianBasis(SchemaMixin, TransformerMixin, BaseEstimator):
         >>> basis.transform([[5]]).round(2)
         array([[0.61, 1.  , 0.61]])
         """
-        if type(X) is np.ndarray and X.ndim == 2 and len(X) and self._schema.is_numeric:
+        if type(X) is np.ndarray and X.ndim == 2 and len(X) and self._schema.takes_plain_arrays:
             with suppress(ValueError, TypeError):  # The general path explains what is wrong.
                 return _plumbfit.gaussian_basis(X, self.centers_.ravel(), self.widths_)
         features = _dense(

@@ -30,7 +30,7 @@ COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 
 class LeastSquaresModel(LinearModel, MaketablesMixin):
     cov_type: str
-    max_lag: int | None = None  # Pickles of version 0.1.0 lack it.
+    max_lag: int | None
 
     def _check_covariance(self, clusters: Any) -> None:
         check_choice("cov_type", self.cov_type, COV_TYPES)
@@ -184,12 +184,12 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
     def intercept_stderr_(self) -> Any:
         """The standard error of `intercept_`, in its shape."""
         errors = self._trained_fit.standard_errors()[:, -1]
-        return float(errors[0]) if self._has_1d_coef else errors
+        return errors[0] if self._has_1d_coef else errors
 
     @property
     def rank_(self) -> int:
         """The number of linearly independent terms, not counting the intercept."""
-        return self._trained_fit.rank
+        return (self._trained_fit if self._fitted.has_bound_as_rank else self._fitted).rank
 
     @property
     def condition_number_(self) -> float:
@@ -197,7 +197,7 @@ class LeastSquaresModel(LinearModel, MaketablesMixin):
         return self._trained_fit.condition()
 
     def _unaltered_fit(self) -> _plumbfit.Fit:
-        if self._current_fit() is not self._trained_fit:
+        if self._current_fit() is not self._core_fit and self._fitted:
             raise ValueError("coef_ or intercept_ has been changed since the fit; fit again")
         return self._trained_fit
 

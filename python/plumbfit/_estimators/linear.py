@@ -8,6 +8,7 @@ from .. import _plumbfit
 from .._inputs.effects import Factor, read_absorb
 from .._inputs.parameters import check_choice
 from .least_squares import COV_TYPES, LeastSquaresModel
+from .options import check_solver_options, within_n_jobs
 from .solving import Objective
 from .streaming import StreamingModel
 
@@ -26,6 +27,10 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         Refuse missing values, leave their rows out, or fill them with the training means.
     max_lag : int, optional
         For "HAC", the most periods apart that two rows share noise. By default ⌊4·(n/100)^(2/9)⌋.
+    n_jobs : int, optional
+        The most threads to use in fitting and predicting. -1, like None, is all of them.
+    tol, copy_X
+        Checked, and without effect.
 
     Attributes
     ----------
@@ -56,13 +61,21 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         cov_type: str = "classical",
         missing: str = "raise",
         max_lag: int | None = None,
+        *,
+        n_jobs: int | None = None,
+        tol: float = 1e-6,
+        copy_X: bool = True,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.positive = positive
         self.cov_type = cov_type
         self.missing = missing
         self.max_lag = max_lag
+        self.n_jobs = n_jobs
+        self.tol = tol
+        self.copy_X = copy_X
 
+    @within_n_jobs
     def fit(
         self,
         X: Any,
@@ -105,6 +118,7 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         >>> model.summary().n_clusters
         3
         """
+        check_solver_options(self)
         is_ordinary = self.cov_type == "classical" and self.positive is False
         is_ordinary = is_ordinary and clusters is None and time is None and absorb is None
         is_ordinary = is_ordinary and self.max_lag is None
@@ -124,6 +138,7 @@ class LinearRegression(StreamingModel, LeastSquaresModel):
         return self
 
     def _objective(self) -> Objective:
+        check_solver_options(self)
         objective = Objective.checked(self.fit_intercept, self.positive)
         check_choice("cov_type", self.cov_type, COV_TYPES)
         if self.positive and self.cov_type != "classical":

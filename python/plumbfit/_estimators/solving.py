@@ -24,6 +24,11 @@ class Objective(NamedTuple):
         check_choice("positive", positive, (True, False))
         return cls(intercept=bool(fit_intercept), positive=bool(positive))
 
+    def fit(self, moments: _plumbfit.Moments) -> _plumbfit.Fit:
+        return _plumbfit.fit_moments(
+            moments, intercept=self.intercept, alphas=self.alphas, positive=self.positive
+        )
+
 
 def covariance_spec(cov_type: str, data: Dataset, timeline: Timeline) -> _plumbfit.CovarianceSpec:
     return _plumbfit.CovarianceSpec(cov_type, clusters=data.clusters, **timeline._asdict())

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .. import _plumbfit
 from .._fit_info import FitInfo
 from .._moments import Moments, check_streamable, coded_for_fit, contents_of, moments_of
+from ..exceptions import UnavailableError
 from .base import LinearModel
+from .options import within_n_jobs
 from .solving import Objective
 
 Method = TypeVar("Method")
 Model = TypeVar("Model", bound="StreamingModel")
-
-
-class _NeedsTwoPassesError(ValueError, AttributeError):
-    """Both kinds at once, so that `hasattr` says no and a call says why."""
 
 
 if TYPE_CHECKING:
@@ -33,7 +31,7 @@ else:
                 try:
                     model._check_one_pass()
                 except ValueError as error:
-                    raise _NeedsTwoPassesError(str(error)) from None
+                    raise UnavailableError(str(error)) from None
             return self.method.__get__(model, owner)
 
 
@@ -50,17 +48,10 @@ class StreamingModel(LinearModel):
 
     def _summarize(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Moments:
         data = self._prepare(X, y, sample_weight, stream=True, **options)
-        return moments_of(data, self._core_fit and self._core_fit.moments)
+        return moments_of(data, self._core_fit and self._trained_fit.moments)
 
     def _store_moments(self, moments: Moments, more_rows: bool) -> None:
         contents = contents_of(coded_for_fit(moments, self.fit_intercept, self._is_penalised))
-        objective = self._objective()
-        fit = _plumbfit.fit_moments(
-            contents.core,
-            intercept=objective.intercept,
-            alphas=objective.alphas,
-            positive=objective.positive,
-        )
         info = FitInfo(
             contents.schema,
             contents.target_names,
@@ -68,8 +59,14 @@ class StreamingModel(LinearModel):
             moments.n_dropped,
             weighted=contents.weighted,
         )
-        self._store(fit, info, contents.has_1d_target, more_rows)
+        self._fit_summary(contents.core, info, contents.has_1d_target, more_rows)
 
+    def _fit_summary(
+        self, moments: _plumbfit.Moments, info: FitInfo, flat: bool, more_rows: bool
+    ) -> None:
+        self._store(self._objective().fit(moments), info, flat, more_rows)
+
+    @within_n_jobs
     def fit_moments(self: Model, moments: Moments) -> Model:
         """Fit the rows that `moments` summarises, replacing any earlier fit.
 
@@ -95,6 +92,7 @@ class StreamingModel(LinearModel):
         return self
 
     @_if_one_pass
+    @within_n_jobs
     def partial_fit(self: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         """Add rows to the fit. The result is that of `fit` on all the rows so far.
 
@@ -130,10 +128,10 @@ class StreamingModel(LinearModel):
             raise ValueError(
                 "this model has fixed effects, which need all the rows at once; use fit"
             )
-        elif self._core_fit.moments is None:
+        elif self._trained_fit.moments is None:
             raise ValueError(
-                "this model was fitted to many more columns than rows and kept no moments to add "
-                "to. Use partial_fit from the first chunk on"
+                "this model has too many columns to have kept moments that rows could add to. Use "
+                "partial_fit from the first chunk on"
             )
         else:
             moments = self.moments_ + self._summarize(X, y, sample_weight, **self._known_columns)

@@ -34,6 +34,19 @@ def warn_of_inaccurate_leave_one_out() -> None:
     )
 
 
+def warn_of_inaccurate_path(error: float | None) -> None:
+    if error is not None:
+        warn_caller(
+            f"X is so ill-conditioned that at some alpha the coefficients may have only "
+            f"{_digits(error)} correct digits. Remove nearly dependent columns, or raise it",
+            AccuracyWarning,
+        )
+
+
+def _digits(error: float) -> int:
+    return int(np.clip(-np.log10(np.nan_to_num(error, nan=1) + 1e-15), 0, 15))
+
+
 def _rank_message(fit: _plumbfit.Fit, schema: Schema, where: str) -> str:
     *slopes, intercept = fit.identified
     if fit.omits_dependent:
@@ -49,15 +62,15 @@ def _rank_message(fit: _plumbfit.Fit, schema: Schema, where: str) -> str:
     names += [] if intercept or not fit.has_intercept else ["the intercept"]
     names += [f"levels of {listed(categories, 3)}"] if categories else []
     cause = f"only {fit.rows} rows" if _has_too_few_rows(fit) else "linearly dependent columns"
+    bound = "at most " if fit.has_bound_as_rank else ""
     return (
-        f"X has {cause}{where} (rank {fit.rank} of {fit.features}), so the data does "
+        f"X has {cause}{where} (rank {bound}{fit.rank} of {fit.features}), so the data does "
         f"not determine the coefficients of {', '.join(names)}."
     )
 
 
 def _accuracy_message(fit: _plumbfit.Fit, where: str) -> str:
-    digits = int(np.clip(-np.log10(np.nan_to_num(fit.error, nan=1) + 1e-15), 0, 15))
-    consequence = f"the coefficients may have only {digits} correct digits"
+    consequence = f"the coefficients may have only {_digits(fit.error)} correct digits"
     if fit.error <= fit.promised_error:
         consequence = "the coefficients are right, but standard errors may have few correct digits"
     if fit.error <= fit.promised_error and fit.hides_residuals:
@@ -73,6 +86,8 @@ def _accuracy_message(fit: _plumbfit.Fit, where: str) -> str:
     advice = "Remove nearly dependent columns, or add a ridge penalty"
     if fit.absorbed_parameters:
         advice = "Remove nearly dependent columns, or weights that are many orders apart"
+    if fit.solver == "lasso":
+        advice = "Remove nearly dependent columns, or raise alpha"
     if fit.solver == "dual":
         advice = "With this many columns, bring them to similar units first"
     return f"X is so ill-conditioned{where} that {consequence}. {advice}"

@@ -109,6 +109,12 @@ class Dataset:
     def present(self) -> Array | None:
         return None if self.weights is None else self.weights != 0
 
+    def total_weight(self) -> float:
+        if self.weights is None:
+            return self.rows
+        _plumbfit.check_weights(self.weights)
+        return float(self.weights.sum(dtype=np.float64))
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Restate the core's errors with the names of the columns behind them."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._wording import listed
+from .conversion.arguments import as_real
 
 
 def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
@@ -25,3 +26,17 @@ def check_number(
     if not sound or value < least or (above and value == least):
         wanted = f"{'an integer' if whole else 'a number'} {'above' if above else 'of at least'}"
         raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")
+
+
+def checked_penalties(values: Any, name: str, *, above: bool) -> list[float]:
+    """A number or several as a list. Each must be at least 0, or `above` it."""
+    if type(values) is float and 0 < values < np.inf:
+        return [values]
+    array = np.atleast_1d(as_real(values, name))
+    if array.ndim != 1 or not array.size:
+        raise ValueError(f"{name} must be a number or a list of them, not {values!r}")
+    array = array.astype(float)
+    if not (0 < array.min() <= array.max() < np.inf):
+        for penalty in array.tolist():
+            check_number(name, penalty, above=above)
+    return array.tolist()

@@ -12,12 +12,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _plumbfit
-from .._estimators.base import LinearModel, core_fit, fit_info, restore_fit, schema_of
+from .._estimators.base import LinearModel, core_fit, fit_info, is_compact, restore_fit, schema_of
 from .._estimators.basis import GaussianBasis, restore_schema
 from .._estimators.descent import GradientDescentRegressor
 from .._estimators.formula import FormulaRegression
+from .._estimators.lasso import ElasticNet, Lasso
+from .._estimators.lasso_cv import ElasticNetCV, LassoCV
 from .._estimators.linear import LinearRegression
-from .._estimators.ridge import Ridge, RidgeCV
+from .._estimators.options import SOLVER_OPTIONS, defaults_of
+from .._estimators.ridge import Ridge
+from .._estimators.ridge_cv import RidgeCV
 from .._fit_info import ArgumentColumns, FitInfo
 from .._inputs.conversion.arrays import Array
 from .._inputs.terms.coding import Column
@@ -43,10 +47,27 @@ class Layout(NamedTuple):
     attributes: tuple[str, ...]
 
 
+_LASSO_OPTIONS = ("precompute", "max_iter", "copy_X", "tol", "random_state", "selection")
+_LASSO_PARAMETERS = ("fit_intercept", "positive", "missing", *_LASSO_OPTIONS)
+_LASSO_ATTRIBUTES = ("coef_", "intercept_", "n_iter_", "dual_gap_")
+_LASSO_CV_PARAMETERS = ("eps", "alphas", "cv", "n_jobs", "verbose", *_LASSO_PARAMETERS)
+# A compact model lacks these.
+_PATH_ATTRIBUTES = ("mse_path_", "path_terms_", "path_coef_")
+_LASSO_CV_ATTRIBUTES = (*_LASSO_ATTRIBUTES, "alpha_", "alphas_", *_PATH_ATTRIBUTES)
+
 LAYOUTS = {
     "LinearRegression": Layout(
         LinearRegression,
-        parameters=("fit_intercept", "positive", "cov_type", "missing", "max_lag"),
+        parameters=(
+            "fit_intercept",
+            "positive",
+            "cov_type",
+            "missing",
+            "max_lag",
+            "n_jobs",
+            "tol",
+            "copy_X",
+        ),
         attributes=("coef_", "intercept_"),
     ),
     "FormulaRegression": Layout(
@@ -56,14 +77,41 @@ LAYOUTS = {
     ),
     "Ridge": Layout(
         Ridge,
-        parameters=("alpha", "fit_intercept", "positive", "missing"),
+        parameters=(
+            "alpha",
+            "fit_intercept",
+            "positive",
+            "missing",
+            "solver",
+            "tol",
+            "max_iter",
+            "copy_X",
+            "random_state",
+        ),
         attributes=("coef_", "intercept_"),
     ),
     # cv_results_ is left out: it has a row for each record.
     "RidgeCV": Layout(
         RidgeCV,
-        parameters=("alphas", "fit_intercept", "cv", "store_cv_results", "missing"),
+        parameters=(
+            "alphas",
+            "fit_intercept",
+            "cv",
+            "store_cv_results",
+            "missing",
+            "scoring",
+            "alpha_per_target",
+            "gcv_mode",
+        ),
         attributes=("coef_", "intercept_", "alpha_", "best_score_"),
+    ),
+    "Lasso": Layout(Lasso, ("alpha", "warm_start", *_LASSO_PARAMETERS), _LASSO_ATTRIBUTES),
+    "ElasticNet": Layout(
+        ElasticNet, ("alpha", "l1_ratio", "warm_start", *_LASSO_PARAMETERS), _LASSO_ATTRIBUTES
+    ),
+    "LassoCV": Layout(LassoCV, _LASSO_CV_PARAMETERS, _LASSO_CV_ATTRIBUTES),
+    "ElasticNetCV": Layout(
+        ElasticNetCV, ("l1_ratio", *_LASSO_CV_PARAMETERS), ("l1_ratio_", *_LASSO_CV_ATTRIBUTES)
     ),
     "GradientDescentRegressor": Layout(
         GradientDescentRegressor,
@@ -103,7 +151,8 @@ MOMENTS_KEYS = (
 
 # What stands in for the keys of `fit` that version 1 lacks.
 _VERSION_1_FIT = {"weighted": False, "cluster_columns": 1, "max_lag": 0}
-_VERSION_1_PARAMETERS = {"max_lag": None}
+# The parameters that version 1 lacks. They take their defaults.
+_LATER_PARAMETERS = ("max_lag", "n_jobs", "scoring", "alpha_per_target", *SOLVER_OPTIONS)
 
 _COLUMN_KINDS = ("number", "time", "zoned time", "duration", "category")
 _MISSING_POLICIES = ("raise", "drop", "mean")
@@ -121,21 +170,22 @@ def write_model(model: Any) -> dict[str, Any]:
             "them have a JSON form. Use pickle or joblib for anything else"
         )
     check_is_fitted(model)
-    parameters = {key: getattr(model, key) for key in LAYOUTS[name].parameters}
-    if not isinstance(cv := parameters.get("cv"), int | np.integer | str | None):
-        # A splitter is code, and a list of splits is about the rows. The fit needs neither again.
-        parameters["cv"] = f"an unsaved {type(cv).__name__}"
+    parameters = {key: _savable(model, key) for key in LAYOUTS[name].parameters}
+    attributes = {key: vars(model)[key] for key in LAYOUTS[name].attributes if key in vars(model)}
+    if isinstance(model, LinearModel) and is_compact(model):
+        # The solution has the same numbers, so only their shape is needed.
+        attributes["coef_"] = np.shape(model.coef_)
     document: dict[str, Any] = {
         "class": name,
         "parameters": {key: write_value(value) for key, value in parameters.items()},
-        "attributes": {key: write_value(getattr(model, key)) for key in LAYOUTS[name].attributes},
+        "attributes": {key: write_value(value) for key, value in attributes.items()},
         "schema": _write_schema(schema_of(model)),
     }
     if isinstance(model, FormulaRegression):
         document["formula"] = write_formula(model)
         document["parameters"]["formula"] = document["formula"]["text"]
     if isinstance(model, LinearModel):
-        fit = core_fit(model)
+        fit = core_fit(model).for_saving()
         moments = fit.moments
         info = fit_info(model)
         document["fit"] = _write_info(info)
@@ -148,6 +198,16 @@ def write_model(model: Any) -> dict[str, Any]:
     return document
 
 
+def _savable(model: Any, parameter: str) -> Any:
+    """Splitters and scorers are code, and splits are about the rows. No prediction needs them."""
+    value = getattr(model, parameter)
+    if value is None or np.isscalar(value):
+        return value
+    if parameter in ("cv", "scoring"):
+        return f"an unsaved {type(value).__name__}"
+    return defaults_of(model)[parameter] if parameter in SOLVER_OPTIONS else value
+
+
 def read_model(document: dict[str, Any], version: int) -> Any:
     if document["class"] == "Pipeline":
         require(document["steps"], "the pipeline has no steps")
@@ -156,11 +216,15 @@ def read_model(document: dict[str, Any], version: int) -> Any:
     require(document["class"] in LAYOUTS, f"{document['class']!r} is not a plumbfit class")
     layout, schema = LAYOUTS[document["class"]], _read_schema(document["schema"])
     given = document["parameters"]
-    given = {**_VERSION_1_PARAMETERS, **given} if version == 1 else given
-    parameters = {key: read_value(given[key]) for key in layout.parameters}
-    model = layout.cls(**parameters)
+    keys = [
+        key
+        for key in layout.parameters
+        if version > 1 or key in given or key not in _LATER_PARAMETERS
+    ]
+    model = layout.cls(**{key: read_value(given[key]) for key in keys})
     for key in layout.attributes:
-        setattr(model, key, read_value(document["attributes"][key]))
+        if key in document["attributes"] or key not in _PATH_ATTRIBUTES:
+            setattr(model, key, read_value(document["attributes"][key]))
     named = ArgumentColumns()
     if isinstance(model, FormulaRegression):
         schema, named = read_formula(document["formula"], schema)
@@ -193,6 +257,12 @@ def _read_linear(
         info = replace(info, weighted=shows_weights(fit))
     else:
         fit = _read_fit(document["solution"], moments)
+    if fit.solver == "assigned" and isinstance(model.coef_, tuple):
+        model.coef_ = fit.coefficients(flat=False).coef.reshape(model.coef_)
+    if isinstance(model.intercept_, float):
+        model.intercept_ = np.float64(model.intercept_)
+    if hasattr(model, "path_terms_"):
+        model.path_terms_ = np.asarray(model.path_terms_).astype(np.intp)
     targets = len(info.target_names)
     terms = len(schema.terms) if schema.columns else schema.width
     require(

@@ -19,6 +19,7 @@ from .._inputs.conversion.frames import Source
 from .._inputs.dataset import prepare
 from .._to_frame import to_frame
 from .cross_validation import validate
+from .splits import check_groups, split_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,8 @@ def select_basis(
     if not sizes:
         raise ValueError("n_basis is empty")
     check_aligned(x=x, y=y, sample_weight=sample_weight, groups=groups)
+    check_groups(cv, groups)
+    cv = split_by(cv, x, y, groups=groups)
     x = _as_columns(x)
     cv = list(cv) if hasattr(cv, "__next__") else cv
     train, validation = [], []
@@ -136,7 +139,7 @@ def select_basis(
         predictions = solve(data, Objective()).predict(data.x, flat=False).values
         scores = _plumbfit.score(data.y, predictions, data.weights, metric="mse")
         train.append(np.mean(scores.values))
-        validation.append(validate(data, cv, groups)[0].mean_mse)
+        validation.append(validate(data, cv)[0].mean_mse)
     best = sizes[int(np.argmin(validation))]
     model = make_pipeline(GaussianBasis(best, domain, width), LinearRegression())
     model[-1].fit(model[0].fit_transform(x), y, sample_weight)

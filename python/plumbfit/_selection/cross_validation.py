@@ -12,8 +12,8 @@ from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset, prepare
 from .._inputs.parameters import check_number
 from .._inputs.terms.schema import warn_of_unseen
-from .folds import Folds
-from .splits import check_groups, is_leave_one_out, make_splits
+from .folds import RidgeFolds
+from .splits import check_groups, is_leave_one_out, make_splits, split_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +42,14 @@ class CrossValidation:
         return float(np.nanmean(self.mse))
 
 
-def fold_errors(folds: Folds, cv: Any, groups: Any) -> tuple[Array, Array]:
+def fold_errors(folds: RidgeFolds, cv: Any) -> tuple[Array, Array]:
     """The MSE and R² by fold, alpha and target."""
-    squares, spreads = folds.errors(list(make_splits(cv, folds.data, groups)))
+    squares, spreads = folds.errors(make_splits(cv, folds.data.rows))
     with np.errstate(all="ignore"):
         return squares, np.where(spreads == 0, squares == 0, 1 - squares / spreads)
 
 
-def _leave_one_out(folds: Folds) -> tuple[Array, Array]:
+def _leave_one_out(folds: RidgeFolds) -> tuple[Array, Array]:
     data, [alpha] = folds.data, folds.alphas
     with data.explained():
         errors = _plumbfit.leave_one_out_errors(
@@ -65,11 +65,10 @@ def _leave_one_out(folds: Folds) -> tuple[Array, Array]:
 
 
 def validate(
-    data: Dataset, cv: Any, groups: Any, intercept: bool = True, alpha: float = 0.0
-) -> tuple[CrossValidation, Folds]:
-    check_groups(cv, groups)
-    folds = Folds(data, intercept, [alpha])
-    mse, r2 = _leave_one_out(folds) if is_leave_one_out(cv) else fold_errors(folds, cv, groups)
+    data: Dataset, cv: Any, intercept: bool = True, alpha: float = 0.0
+) -> tuple[CrossValidation, RidgeFolds]:
+    folds = RidgeFolds(data, intercept, [alpha])
+    mse, r2 = _leave_one_out(folds) if is_leave_one_out(cv) else fold_errors(folds, cv)
     return CrossValidation(mse.mean(axis=(1, 2)), r2.mean(axis=(1, 2))), folds
 
 
@@ -127,7 +126,8 @@ def cross_validate(
         allow_1d=True,
     )
     data, unit = data.with_unit_targets()
-    result, folds = validate(data, cv, groups, bool(fit_intercept), alpha)
+    check_groups(cv, groups)
+    result, folds = validate(data, split_by(cv, X, y, groups=groups), bool(fit_intercept), alpha)
     if folds.unreliable_fit is not None:
         warn_if_unreliable(*folds.unreliable_fit, " in a training fold")
     if folds.unseen:

@@ -13,6 +13,7 @@ from ._checks import added_variable, diagnostics
 from ._coefficients import coefficients
 from ._fits import fit, plane, predicted_vs_actual, residuals
 from ._learning import basis_errors, basis_functions, mse_contours, mse_surface
+from ._path import path
 
 __all__ = [
     "added_variable",
@@ -23,6 +24,7 @@ __all__ = [
     "fit",
     "mse_contours",
     "mse_surface",
+    "path",
     "plane",
     "predicted_vs_actual",
     "residuals",

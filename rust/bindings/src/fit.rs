@@ -12,6 +12,7 @@ use plumbfit_core::fit as core;
 use plumbfit_core::inference::influence::influence;
 use plumbfit_core::inference::predict::{self, Interval};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyFloat, PyType};
 
 #[pyclass(module = "plumbfit._plumbfit", frozen)]
@@ -53,7 +54,27 @@ pub struct Influence {
     matches_fit: bool,
 }
 
+/// A `numpy.float64`, as scikit-learn's intercepts are.
+fn numpy_scalar(py: Python<'_>, value: f64) -> PyResult<Bound<'_, PyAny>> {
+    static FLOAT64: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    FLOAT64.import(py, "numpy", "float64")?.call1((value,))
+}
+
 impl Fit {
+    fn replaced<'py>(
+        this: &Bound<'py, Self>,
+        other: fn(&core::Fit) -> plumbfit_core::Result<&core::Fit>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let own = this.get();
+        let size = if own.0.is_iterated() { usize::MAX } else { 0 };
+        let fit = run(this.py(), size, || other(&own.0))?;
+        if std::ptr::eq(fit, &own.0) {
+            Ok(this.clone())
+        } else {
+            Bound::new(this.py(), Self(fit.clone()))
+        }
+    }
+
     pub fn row_work(&self, rows: usize) -> usize {
         rows.max(self.0.features()).saturating_mul(self.0.features())
     }
@@ -89,7 +110,32 @@ impl Fit {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        Ok((py.get_type::<Self>(), (self.state(py)?, self.moments())))
+        let fit = run(py, self.row_work(0), || self.0.for_saving())?;
+        let state = state_to_dict(py, fit.to_state().map_err(to_python)?)?;
+        Ok((py.get_type::<Self>(), (state, fit.moments.clone().map(Moments))))
+    }
+
+    /// A fit never changes, so a copy can be the fit itself.
+    fn __deepcopy__<'py>(this: Bound<'py, Self>, _memo: &Bound<'py, PyAny>) -> Bound<'py, Self> {
+        this
+    }
+
+    /// The fit with its covariance and moments, if iterating has put those off.
+    fn completed<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Self>> {
+        Self::replaced(this, core::Fit::completed)
+    }
+
+    fn for_saving<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Self>> {
+        Self::replaced(this, core::Fit::for_saving)
+    }
+
+    fn compacted(&self) -> Self {
+        Self(self.0.compacted())
+    }
+
+    #[getter]
+    fn has_bound_as_rank(&self) -> bool {
+        self.0.has_bound_as_rank()
     }
 
     #[getter]
@@ -188,8 +234,7 @@ impl Fit {
         let p = self.0.features();
         let targets = self.0.targets();
         let (coef, intercept) = if flat && targets == 1 {
-            let intercept = PyFloat::new(py, model.intercept(0));
-            (tabulated(py, &[p], |j| model.slope(0, j))?, intercept.into_any())
+            (tabulated(py, &[p], |j| model.slope(0, j))?, numpy_scalar(py, model.intercept(0))?)
         } else {
             let intercepts = tabulated(py, &[targets], |target| model.intercept(target))?;
             (tabulated(py, &[targets, p], |at| model.slope(at / p, at % p))?, intercepts.into_any())

@@ -10,6 +10,7 @@ mod errors;
 mod fit;
 mod inference;
 mod keywords;
+mod lasso;
 mod linalg;
 mod metrics;
 mod moments;
@@ -31,6 +32,17 @@ fn thread_count() -> usize {
 #[pyfunction]
 fn set_thread_count(count: usize) {
     threads::set_count(count);
+}
+
+/// Limits the calls that this thread makes, and returns the limit before.
+#[pyfunction]
+fn replace_thread_limit(count: usize) -> usize {
+    threads::replace_limit(count)
+}
+
+#[pyfunction]
+fn replace_memory_limit(bytes: usize) -> usize {
+    memory::replace_limit(bytes)
 }
 
 /// Refuses a float64 matrix of this shape if it would pass the memory limit.
@@ -60,7 +72,7 @@ fn read_environment() -> PyResult<()> {
                     "PLUMBFIT_MEMORY_LIMIT must be a number of bytes, not {text:?}"
                 ))
             })?;
-        memory::set_limit(bytes as usize);
+        memory::replace_limit(bytes as usize);
     }
     Ok(())
 }
@@ -77,9 +89,11 @@ mod _plumbfit {
             Contrast, Diagnostics, FTest, contrast, covariance, diagnose, partial_feature,
             test_leaving_out, test_restrictions,
         },
+        lasso::{LassoPaths, lasso_paths, lasso_paths_of_moments},
         linalg::{inv, matmul, set_fallbacks, solve},
         metrics::{Scores, score},
         moments::Moments,
+        replace_memory_limit, replace_thread_limit,
         selection::{
             FoldErrors, LeaveOneOutErrors, RidgeErrors, errors_with_moving_means, fold_errors,
             leave_one_out_errors, ridge_errors,

@@ -41,6 +41,24 @@ impl OwnedRows {
     }
 }
 
+/// The training rows and the test rows. `None` trains on all that are not tested.
+pub type GivenSplit<'py> = (Option<GivenRows<'py>>, GivenRows<'py>);
+
+pub fn with_splits<R>(
+    given: &[GivenSplit],
+    work: impl FnOnce(&[Split]) -> PyResult<R>,
+) -> PyResult<R> {
+    let mut owned = Vec::new();
+    for (train, test) in given {
+        owned.push((train.as_ref().map(GivenRows::owned).transpose()?, test.owned()?));
+    }
+    let splits = owned.iter().map(|(train, test)| Split {
+        train: train.as_ref().map(OwnedRows::rows),
+        test: test.rows(),
+    });
+    work(&splits.collect::<Vec<_>>())
+}
+
 #[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
 pub struct FoldErrors {
     /// By fold, alpha and target.
@@ -51,32 +69,22 @@ pub struct FoldErrors {
     fit_to_warn_of: Option<Py<Fit>>,
 }
 
-/// Each split is its training rows and its test rows. `None` trains on all that are not tested.
 #[pyfunction]
 #[pyo3(signature = (x, y, weights, *, splits, intercept, alphas))]
 pub fn fold_errors(
     x: &Bound<'_, PyAny>,
     y: &Bound<'_, PyAny>,
     weights: Option<&Bound<'_, PyAny>>,
-    splits: Vec<(Option<GivenRows>, GivenRows)>,
+    splits: Vec<GivenSplit>,
     intercept: bool,
     alphas: Vec<f64>,
 ) -> PyResult<FoldErrors> {
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
-    let mut owned = Vec::new();
-    for (train, test) in &splits {
-        owned.push((train.as_ref().map(GivenRows::owned).transpose()?, test.owned()?));
-    }
-    let splits: Vec<Split> = owned
-        .iter()
-        .map(|(train, test)| Split {
-            train: train.as_ref().map(OwnedRows::rows),
-            test: test.rows(),
-        })
-        .collect();
     let size = inputs.size().saturating_mul(splits.len());
-    let errors = run(x.py(), size, || folds::fold_errors(&data, &splits, intercept, &alphas))?;
+    let errors = with_splits(&splits, |splits| {
+        run(x.py(), size, || folds::fold_errors(&data, splits, intercept, &alphas))
+    })?;
     let fit_to_warn_of = errors.fit_to_warn_of.map(|fit| Py::new(x.py(), Fit(fit))).transpose()?;
     Ok(FoldErrors {
         mean_squares: errors.mean_squares,
@@ -121,9 +129,10 @@ pub fn leave_one_out_errors(
 
 #[pyclass(module = "plumbfit._plumbfit", frozen, get_all)]
 pub struct RidgeErrors {
-    /// Weighted, by row, target and alpha. It has no rows unless they were to be kept.
-    squares: Py<PyArrayDyn<f64>>,
-    /// For each alpha.
+    /// Times the root of the weight, by row, target and alpha. It has no rows unless they were to
+    /// be kept.
+    errors: Py<PyArrayDyn<f64>>,
+    /// By alpha and target.
     mean_squares: Vec<f64>,
     /// Whether the errors have the promised digits.
     is_accurate: bool,
@@ -143,10 +152,10 @@ pub fn ridge_errors(
     let inputs = Inputs::new(x, y, weights)?;
     let data = inputs.data()?;
     let shape = [if keep_rows { inputs.x.rows() } else { 0 }, inputs.y.columns(), alphas.len()];
-    let (squares, (mean_squares, is_accurate)) = filled(x.py(), &shape, |out| {
+    let (errors, (mean_squares, is_accurate)) = filled(x.py(), &shape, |out| {
         run(x.py(), inputs.size(), || leave_one_out::ridge_errors(&data, intercept, &alphas, out))
     })?;
-    Ok(RidgeErrors { squares: squares.unbind(), mean_squares, is_accurate })
+    Ok(RidgeErrors { errors: errors.unbind(), mean_squares, is_accurate })
 }
 
 /// The squared leave-one-out errors by row, alpha and target where gaps are filled with means, with

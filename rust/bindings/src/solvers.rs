@@ -94,9 +94,8 @@ pub struct PlainFit {
 
 /// The whole of an ordinary fit in one call. `None` for inputs that need the general path.
 ///
-/// A ridge fit, which is one given `alpha`, has flat coefficients for a single target even if `y`
-/// has two dimensions, as in scikit-learn. The options may be positional, because matching
-/// keywords would show in the time of a small fit.
+/// A ridge fit is one given `alpha`. The options may be positional, because matching keywords would
+/// show in the time of a small fit.
 #[pyfunction]
 pub fn fit_plain(
     x: &Bound<'_, PyAny>,
@@ -116,15 +115,14 @@ pub fn fit_plain(
     };
     let rows = x.rows();
     let features = x.columns();
-    if rows == 0 || features == 0 {
+    if rows == 0 || features == 0 || alpha.is_some() && y_dimensions == 2 && y.columns() == 1 {
         return Ok(None);
     }
     let (x, y) = (Table::from(x), Table::from(y));
     let data = Data::new(&x, &y, weights.as_ref()).map_err(to_python)?;
     let spec = Spec { intercept, alphas: &[alpha.unwrap_or(0.0)], ..Spec::default() };
     let fit = Fit(run(py, rows.max(features) * data.width(), || core::fit(&data, &spec))?);
-    let Coefficients { coef, intercept } =
-        fit.coefficients(py, y_dimensions == 1 || alpha.is_some())?;
+    let Coefficients { coef, intercept } = fit.coefficients(py, y_dimensions == 1)?;
     let is_clean = fit.0.is_clean();
     Ok(Some(PlainFit { fit: Py::new(py, fit)?, coef, intercept, features, is_clean }))
 }

@@ -184,12 +184,31 @@ class Schema:
                 f"X has {features.width} features, but {owner} is expecting {self.width} "
                 "features as input"
             )
+        if features is not X and self.is_numeric:
+            self._warn_if_names_differ(X, features, owner)
         return features
+
+    @property
+    def takes_plain_arrays(self) -> bool:
+        """Whether an array of numbers needs no coding, and no warning."""
+        return self.is_numeric and not self.text_names
+
+    def _warn_if_names_differ(self, X: Any, features: Features, owner: str) -> None:
+        """Columns are then matched by position. Users filter on scikit-learn's wording."""
+        if self.text_names and features.names is None:
+            message = f"X does not have valid feature names, but {owner} was fitted with"
+        elif not self.columns and hasattr(X, "columns") and str in map(type, features.names or ()):
+            message = f"X has feature names, but {owner} was fitted without"
+        else:
+            return
+        warn_caller(f"{message} feature names", UserWarning)
 
     def in_own_units(self, matrix: Array) -> Any:
         """X from a matrix whose times are in seconds, as the terms are."""
-        if self.is_numeric or any(c.levels for c in self.columns) or matrix.shape[1] != self.width:
+        if any(c.levels for c in self.columns) or matrix.shape[1] != self.width:
             return matrix
+        if self.is_numeric:
+            return Features(len(matrix), matrix, names=self.names) if self.text_names else matrix
         columns = [
             Numbers([values], c.kind) for c, values in zip(self.columns, matrix.T, strict=True)
         ]

@@ -5,11 +5,12 @@
 //! `Σ g²/diagonal` over the least eigenvalue. The slopes' error is of the order of that sum of squares,
 //! and not of its root, because the errors are orthogonal to the true residuals.
 
-use super::conjugate::{Conjugate, Solve, scaled_squares};
+use super::conjugate::Conjugate;
 use super::system::System;
 use super::within::{Column, Within};
 use super::{LANES, Lanes, Levels, add_times, lanes};
 use crate::Result;
+use crate::linalg::conjugate::{Solve, scaled_squares};
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, Real};
 use crate::numeric::thresholds::{

@@ -1,10 +1,10 @@
 //! The one way from data to a fitted model. The solver is chosen here.
 
-use super::{Fit, Spec, check_shape};
+use super::{Fit, Objective, Spec, check_shape};
 use crate::inference::sandwich;
 use crate::moments::Moments;
 use crate::numeric::thresholds::{ALWAYS_TALL_FEATURES, MOST_FEATURES_KEPT, MOST_FEATURES_RETRIED};
-use crate::solvers::{dual, normal, positive};
+use crate::solvers::{dual, iterative, normal, positive};
 use crate::table::Data;
 use crate::{Result, require};
 use std::sync::Arc;
@@ -27,19 +27,30 @@ pub fn fit(data: &Data, spec: &Spec) -> Result<Fit> {
     if spec.positive {
         return positive::fit(&Arc::new(Moments::from_data(data)?), &objectives);
     }
-    if suits_dual_form(data) && !spec.omits_dependent {
-        let is_kept = data.features() <= MOST_FEATURES_KEPT;
-        let moments = is_kept.then(|| Moments::from_data(data).map(Arc::new)).transpose()?;
-        let fit = dual::fit(data, &objectives, moments)?;
-        if !may_retry_as_tall(data) || fit.is_accurate()? {
-            return Ok(fit);
-        }
+    if spec.sandwich.is_none()
+        && !spec.omits_dependent
+        && let Some(fit) = iterative::fit(data, &objectives)?
+    {
+        return Ok(fit);
     }
-    let fit = normal::fit_rows(data, &objectives)?;
+    let fit = fit_directly(data, &objectives)?;
     match spec.sandwich.filter(|_| fit.covariance.is_some()) {
         Some(kind) => sandwich::with_covariance(&fit, data, kind, 0),
         None => Ok(fit),
     }
+}
+
+/// Fits by eliminating the smaller of the two square matrices.
+pub(crate) fn fit_directly(data: &Data, objectives: &[Objective]) -> Result<Fit> {
+    if suits_dual_form(data) && !objectives[0].omits_dependent {
+        let is_kept = data.features() <= MOST_FEATURES_KEPT;
+        let moments = is_kept.then(|| Moments::from_data(data).map(Arc::new)).transpose()?;
+        let fit = dual::fit(data, objectives, moments)?;
+        if !may_retry_as_tall(data) || fit.is_accurate()? {
+            return Ok(fit);
+        }
+    }
+    normal::fit_rows(data, objectives)
 }
 
 /// Fits a summary whose rows are no longer at hand.

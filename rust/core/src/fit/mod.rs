@@ -12,7 +12,7 @@ mod version1;
 pub use crate::solvers::anchoring::summarize;
 pub use coefficients::Coefficients;
 pub use entry::{fit, fit_moments};
-pub(crate) use entry::{may_retry_as_tall, suits_dual_form};
+pub(crate) use entry::{fit_directly, may_retry_as_tall, suits_dual_form};
 pub use ladder::Precision;
 pub use result::{Accuracy, Fit, Rank, Reduction, Sample, Solver, Squares};
 pub(crate) use spec::{Objective, check_present, check_shape};

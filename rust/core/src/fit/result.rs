@@ -9,6 +9,7 @@ use crate::numeric::thresholds::{
     CONTINUED_PROMISE, DERIVED_PROMISE, NEAR_MISS, PROMISE, PROMISED_CONDITION,
 };
 use crate::runtime::memory;
+use crate::solvers::iterative::Deferred;
 use std::sync::Arc;
 
 /// A fitted linear model. Sums of squares and weights are in the units of its coefficients.
@@ -30,6 +31,8 @@ pub struct Fit {
     /// Only if effects or instruments changed the columns. The moments and the sums of squares are
     /// then of the changed ones.
     pub reduction: Option<Box<Reduction>>,
+    /// Only after iterating: the rows, for [`Self::completed`].
+    pub(crate) deferred: Option<Arc<Deferred>>,
 }
 
 /// What a fit of changed columns needs to know of the model as it was given.
@@ -57,20 +60,38 @@ pub enum Solver {
     Assigned,
     /// The fit was saved in format version 1, which does not say.
     Unrecorded,
+    /// The lasso's or the elastic net's.
+    Lasso,
+    /// Conjugate gradients on a sparse matrix.
+    Iterative,
+    /// The same, where so many columns are dependent that the rank is only bounded.
+    IterativeLeastNorm,
 }
 
 impl Solver {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 9] = [
         Self::Normal,
         Self::Dual,
         Self::ActiveSet,
         Self::Descent,
         Self::Assigned,
         Self::Unrecorded,
+        Self::Lasso,
+        Self::Iterative,
+        Self::IterativeLeastNorm,
     ];
 
     pub fn name(self) -> &'static str {
-        ["normal", "dual", "active set", "descent", "assigned", "unrecorded"][self as usize]
+        match self {
+            Self::Normal => "normal",
+            Self::Dual => "dual",
+            Self::ActiveSet => "active set",
+            Self::Descent => "descent",
+            Self::Assigned => "assigned",
+            Self::Unrecorded => "unrecorded",
+            Self::Lasso => "lasso",
+            Self::Iterative | Self::IterativeLeastNorm => "iterative",
+        }
     }
 }
 
@@ -188,12 +209,26 @@ impl Fit {
             covariance: None,
             moments,
             reduction: None,
+            deferred: None,
         }
     }
 
     /// A model that only predicts, from a row of slopes and an intercept for each target.
     pub fn from_coefficients(slopes: &[f64], intercepts: &[f64]) -> Result<Self> {
         Coefficients::assigned(slopes, intercepts).map(Self::predicting)
+    }
+
+    /// Only what a prediction needs.
+    pub fn compacted(&self) -> Self {
+        let mut coefficients = self.coefficients.clone();
+        coefficients.slopes.iter_mut().for_each(|slope| slope.lo = 0.0);
+        let Self { sample, rank, squares, .. } = self;
+        Self {
+            sample: *sample,
+            rank: rank.clone(),
+            squares: squares.clone(),
+            ..Self::predicting(coefficients)
+        }
     }
 
     pub(crate) fn predicting(coefficients: Coefficients) -> Self {
@@ -217,6 +252,7 @@ impl Fit {
         all.units.columns.resize(p + targets, 0);
         let mut squares = vec![Squares::UNKNOWN; targets];
         let mut rank = &first.rank;
+        let mut solver = first.solver;
         let mut accuracy = first.accuracy;
         for (part, objective) in parts.iter().zip(objectives) {
             let own = &part.coefficients;
@@ -237,12 +273,13 @@ impl Fit {
             accuracy = accuracy.worst(part.accuracy);
             if part.rank.independent < rank.independent {
                 rank = &part.rank;
+                solver = part.solver;
             }
         }
         let accuracy = Accuracy { variance_error: 0.0, ..accuracy };
         // The last has the least penalty, so its summary is the least rescaled.
         let moments = parts[parts.len() - 1].moments.clone();
-        Ok(Self::new(first.solver, all, first.sample, rank.clone(), squares, accuracy, moments))
+        Ok(Self::new(solver, all, first.sample, rank.clone(), squares, accuracy, moments))
     }
 
     pub fn features(&self) -> usize {

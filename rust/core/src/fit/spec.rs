@@ -61,7 +61,7 @@ impl Default for Spec<'_> {
 }
 
 /// The targets that have one penalty, and so share one system of equations.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Objective {
     pub intercept: bool,
     pub alpha: f64,

@@ -113,6 +113,7 @@ impl Fit {
                 variance_error: state.any_values("variance_error", 1)?[0],
             },
             covariance: None,
+            deferred: None,
             moments,
             reduction: state
                 .has("total_norms")

@@ -226,6 +226,8 @@ pub trait Real:
     fn difference(a: Dd, b: Dd) -> Self;
     /// `self + a * b`.
     fn add_product(self, a: Self, b: Self) -> Self;
+    /// The same for a plain `b`, which takes fewer operations.
+    fn add_multiple_of(self, a: Self, b: f64) -> Self;
 
     #[inline(always)]
     fn to_f64(self) -> f64 {
@@ -255,6 +257,10 @@ impl Real for f64 {
     fn add_product(self, a: Self, b: Self) -> Self {
         self + a * b
     }
+    #[inline(always)]
+    fn add_multiple_of(self, a: Self, b: f64) -> Self {
+        self + a * b
+    }
 }
 
 impl Real for Dd {
@@ -277,6 +283,11 @@ impl Real for Dd {
     #[inline(always)]
     fn add_product(self, a: Self, b: Self) -> Self {
         self + a.loose_mul(b)
+    }
+    #[inline(always)]
+    fn add_multiple_of(self, a: Self, b: f64) -> Self {
+        let Self { hi, lo } = Self::product(a.hi, b);
+        self + Self { hi, lo: a.lo.fma(b, lo) }
     }
 }
 

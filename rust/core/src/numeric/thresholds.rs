@@ -181,6 +181,34 @@ pub const RANK_MARGIN: f64 = 4.0;
 /// A refit's likelihood ratio statistic is a little above the one found here.
 pub const WITHIN_CHANCE: f64 = BEYOND_CHANCE / 2.0;
 
+// Iterating on sparse matrices
+
+/// The share of its diagonal that is added to a system that may be singular: just above what
+/// rounding does to its products.
+pub const CONJUGATE_RIDGE: f64 = 1e-13;
+/// The bound that the slopes' error must meet. It leaves room for the step to the least norm.
+pub const ITERATED_ERROR: f64 = PROMISE / 4.0;
+/// One round of conjugate gradients takes the residual down by no more than this. What it has
+/// drifted from the true one is then still small beside it.
+pub const ITERATED_REDUCTION: f64 = 1e-8;
+/// A residual that has drifted by less than this share of its squares can be replaced with no restart.
+pub const HARMLESS_DRIFT: f64 = 1e-4;
+/// The most that a round's residual drifts, relative to its step, where no column has an offset.
+pub const STEP_DRIFT: f64 = 100.0 * CONJUGATE_RIDGE;
+/// With more columns than rows, a penalty of this share of a row's squares is a strong one.
+pub const STRONG_RIDGE: f64 = 0.3;
+/// A penalty below this share of the largest column's squares bounds the error too loosely.
+pub const NOTABLE_RIDGE: f64 = 1e-9;
+/// A probe whose entries were about 1 has vanished at this norm. The chance that it had so little of
+/// some direction from the start is about as small.
+pub const VANISHED_PROBE: f64 = 1e-7;
+/// The goal for a null vector. Its error is magnified where the dependent columns' units differ.
+pub const NULL_VECTOR_ERROR: f64 = 1e-18;
+/// A null vector leaves no more than this share of its terms: a few roundings of each.
+pub const NULL_REMAINDER: f64 = 1e-14;
+/// A smaller share of a null vector is its error, or the inputs' rounding.
+pub const NULL_ENTRY: f64 = 1e-11;
+
 // Fixed effects
 
 /// The relative error that slopes may have after effects are absorbed.
@@ -190,10 +218,8 @@ pub const EFFECTS_PROMISE: f64 = 1e-10;
 pub const ABSORBED_SHARE: f64 = 1e-40;
 /// One round of conjugate gradients in `f64` can reduce the gradient's squares by this much.
 pub const ROUND_REDUCTION: f64 = 1e-26;
-/// The share of its diagonal that is added to the singular system of the levels: just above what
-/// rounding does to its products.
-pub const EFFECTS_RIDGE: f64 = 1e-13;
-/// The same for its factor, whose rounding grows with the length of its rows.
+/// As [`CONJUGATE_RIDGE`], for the factor of the levels' system, whose rounding grows with the length
+/// of its rows.
 pub const EFFECTS_FACTOR_RIDGE: f64 = 1e-10;
 /// A row with less than this share left of one minus its leverage is all that joins two sets of
 /// levels, and has a leverage of 1.
@@ -218,6 +244,21 @@ impl EffectsGoal {
     pub const PRECISE: Self =
         Self { bound: 1e-36, most_gradient: 1e-52, least_gradient: 1e-56, usual_error: 1e-22 };
 }
+
+// The lasso
+
+/// The relative error that the standardised slopes of a lasso or an elastic net may have.
+pub const LASSO_PROMISE: f64 = 1e-10;
+/// A user's alpha may be off by this share. One computed to sit on a knot then gives the zero.
+pub const ALPHA_ROUNDING: f64 = 16.0 * f64::EPSILON;
+/// A feature whose pull is this near its penalty, and is known as well, ties with the active ones.
+pub const TRUSTED_TIE: f64 = 1e-9;
+/// A remainder above this times the root of the roundoff is real, whatever its regression's noise.
+pub const PLAIN_REMAINDER: f64 = 100.0;
+/// A larger penalty, in a summary's units, leaves a slope nothing that the fit could show.
+pub const LARGEST_PENALTY: f64 = 1e200;
+/// The error of a plain product of a column with the residuals, relative to the sizes of its terms.
+pub const SCREENING_ROUNDOFF: f64 = 1e-13;
 
 // `solve` and `inv`
 

@@ -11,8 +11,9 @@ pub fn limit() -> usize {
     LIMIT.load(Relaxed)
 }
 
-pub fn set_limit(bytes: usize) {
-    LIMIT.store(bytes, Relaxed);
+/// Returns the limit before.
+pub fn replace_limit(bytes: usize) -> usize {
+    LIMIT.swap(bytes, Relaxed)
 }
 
 /// Refuses a working matrix of `T` that would pass the limit.

@@ -23,6 +23,8 @@ thread_local! {
     static STOP: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
     /// When the hook was last asked. Helper threads have none, and never ask.
     static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// The most threads for loops that this thread starts.
+    static LIMIT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 /// The number of threads that a loop may use: `OMP_NUM_THREADS`, or else the processors available.
@@ -40,6 +42,11 @@ pub fn count() -> usize {
 
 pub fn set_count(threads: usize) {
     COUNT.store(threads.clamp(1, 256), Relaxed);
+}
+
+/// Limits the loops that the calling thread starts, and returns the limit before.
+pub fn replace_limit(threads: usize) -> usize {
+    LIMIT.replace(threads.max(1))
 }
 
 /// Installs the function that [`interruptible`] work polls. It returns true to stop the work.
@@ -175,7 +182,7 @@ pub fn for_each<Task, Scratch>(
     work: impl Fn(&mut Scratch, Task) -> Result<()> + Sync,
 ) -> Result<()> {
     let splits = worth_splitting(cycles) && STOP.with_borrow(Option::is_none);
-    let threads = if splits { count().min(tasks.len()) } else { 1 };
+    let threads = if splits { count().min(LIMIT.get()).min(tasks.len()) } else { 1 };
     let tasks = Mutex::new(tasks);
     let next = || tasks.lock().ok()?.next();
     let take_tasks = || {

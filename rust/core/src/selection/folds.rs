@@ -1,10 +1,13 @@
 //! The test error of each fold: from one summary for each, or by refitting a table too wide for that.
 
+use super::summaries::FoldSummaries;
 use crate::fit::{Fit, Spec, fit, fit_moments, suits_dual_form};
 use crate::inference::predict::predict;
 use crate::metrics::{self, Metric};
-use crate::moments::{Moments, each_complement};
+use crate::moments::Moments;
+use crate::numeric::real::Dd;
 use crate::runtime::memory;
+use crate::solvers::iterative;
 use crate::table::{Data, Dense, Rows, Table};
 use crate::{Result, require};
 use std::sync::Arc;
@@ -15,6 +18,20 @@ pub struct Split<'a> {
     /// `None` for all the rows that are not tested.
     pub train: Option<Rows<'a>>,
     pub test: Rows<'a>,
+}
+
+impl Split<'_> {
+    /// Those of a table with so many rows.
+    pub(crate) fn training_rows(&self, count: usize) -> Result<Vec<usize>> {
+        if let Some(train) = self.train {
+            return memory::collect((0..train.len()).map(|i| train.get(i)));
+        }
+        let mut is_tested = memory::zeros::<bool>(count)?;
+        (0..self.test.len()).for_each(|i| is_tested[self.test.get(i)] = true);
+        let mut rows = memory::collect(0..count)?;
+        rows.retain(|&row| !is_tested[row]);
+        Ok(rows)
+    }
 }
 
 #[derive(Default)]
@@ -60,8 +77,8 @@ impl FoldErrors {
     fn add_refits(&mut self, data: &Data, split: &Split, specs: &[Spec]) -> Result<()> {
         let rows = data.x.rows();
         let targets = data.targets();
-        let rest = if split.train.is_none() { other_rows(rows, split.test)? } else { Vec::new() };
-        let train = data.select(split.train.unwrap_or(Rows::List(&rest)))?;
+        let train = split.training_rows(rows)?;
+        let train = data.select(Rows::List(&train))?;
         let none = Table::new(rows);
         let test = Moments::from_data(&Data { x: &none, ..data.select(split.test)? })?;
         self.add_variances(test.rows, &test.deviations());
@@ -85,30 +102,6 @@ impl FoldErrors {
     }
 }
 
-fn other_rows(count: usize, taken: Rows) -> Result<Vec<usize>> {
-    let mut is_taken = memory::zeros::<bool>(count)?;
-    (0..taken.len()).for_each(|i| is_taken[taken.get(i)] = true);
-    let mut rows = memory::collect(0..count)?;
-    rows.retain(|&row| !is_taken[row]);
-    Ok(rows)
-}
-
-/// Whether each row is tested once, and each fold trains on the other folds' test rows.
-fn is_partition(rows: usize, splits: &[Split]) -> Result<bool> {
-    let tested: usize = splits.iter().map(|split| split.test.len()).sum();
-    if tested != rows || splits.iter().any(|split| split.train.is_some()) {
-        return Ok(false);
-    }
-    let mut is_tested = memory::zeros::<bool>(rows)?;
-    for split in splits {
-        match split.test {
-            Rows::Span { start, end } => is_tested[start..end].fill(true),
-            Rows::List(rows) => rows.iter().for_each(|&row| is_tested[row] = true),
-        }
-    }
-    Ok(is_tested.iter().fold(true, |all, own| all & own))
-}
-
 /// Fits each fold's training rows with each penalty, and scores its test rows.
 pub fn fold_errors(
     data: &Data,
@@ -120,29 +113,12 @@ pub fn fold_errors(
     splits.iter().try_for_each(|split| data.select(split.test).map(drop))?;
     let spec = |alphas| Spec { intercept, alphas, ..Spec::default() };
     let specs: Vec<Spec> = alphas.chunks(1).map(spec).collect();
-    let summarize = |rows| Moments::from_data(&data.select(rows)?);
     let mut errors = FoldErrors::default();
-    if suits_dual_form(data) {
+    if suits_dual_form(data) || iterative::affordable_steps(data).is_some() {
         splits.iter().try_for_each(|split| errors.add_refits(data, split, &specs))?;
-    } else if is_partition(data.x.rows(), splits)? {
-        let tests = splits.iter().map(|split| summarize(split.test)).collect::<Result<Vec<_>>>()?;
-        each_complement(
-            summarize(Rows::first(0))?,
-            0..tests.len(),
-            &|moments, run| tests[run].iter().try_for_each(|test| moments.merge(test)),
-            &mut |fold, train| errors.add_summaries(&train, &tests[fold], &specs),
-        )?;
     } else {
-        for split in splits {
-            let train = match split.train {
-                Some(rows) => summarize(rows)?,
-                None => {
-                    let rest = other_rows(data.x.rows(), split.test)?;
-                    Moments::from_data(&data.select(Rows::List(&rest))?)?
-                }
-            };
-            errors.add_summaries(&Arc::new(train), &summarize(split.test)?, &specs)?;
-        }
+        FoldSummaries::<Dd>::new(data, splits)?
+            .visit(|train, test| errors.add_summaries(&train, &test, &specs))?;
     }
     Ok(errors)
 }

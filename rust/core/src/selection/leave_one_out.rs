@@ -43,15 +43,22 @@ pub fn squared_errors(
     let present = data.present_rows()?.map_or(data.rows.len(), |rows| rows.len());
     check_rows(present as u64)?;
     let is_wide = alpha > 0.0 && data.features() >= present;
-    if is_wide && !dual::ridge_errors(data, intercept, &[alpha], out)?[0].is_nan() {
+    if is_wide
+        && !dual::ridge_errors(data, intercept, &[alpha], out)?
+            .concat()
+            .iter()
+            .any(|sum| sum.is_nan())
+    {
         let pairs = out.chunks_exact_mut(data.targets()).zip(data.all_weights()?);
-        pairs.for_each(|(squares, weight)| squares.iter_mut().for_each(|own| *own /= weight));
+        pairs
+            .for_each(|(squares, weight)| squares.iter_mut().for_each(|own| *own *= *own / weight));
         return Ok((fit(data, &spec)?, true));
     }
     if !suits_dual_form(data) {
         let mut summary = Summary::new(data);
         let start = normal::first_rung(data, objective)?;
-        let whole = climb!(start, |T| squared_errors_at::<T>(&mut summary, objective, out))?;
+        let whole = climb!(start, |T| errors_at::<T>(&mut summary, objective, out))?;
+        out.iter_mut().for_each(|error| *error *= *error);
         let is_accurate = !is_wide || is_within_promise(&whole);
         return Ok((whole, is_accurate));
     }
@@ -62,7 +69,8 @@ pub fn squared_errors(
     Ok((whole, !is_wide))
 }
 
-fn squared_errors_at<T: Real>(
+/// Writes each row's error for each target, with its sign.
+fn errors_at<T: Real>(
     summary: &mut Summary,
     objective: &Objective,
     out: &mut [f64],
@@ -72,8 +80,8 @@ fn squared_errors_at<T: Real>(
     let projection = Projection::<T>::new(&fit, data, true)?;
     let q = projection.whitened;
     let targets = fit.targets();
-    let squared =
-        |error: f64, target| scaled(error, fit.coefficients.target_exponent(target)).powi(2);
+    let in_user_units =
+        |error: f64, target| scaled(error, fit.coefficients.target_exponent(target));
     let decisive = DecisiveRows::new::<T>(&fit)?;
     projection.map_rows(
         out,
@@ -85,7 +93,7 @@ fn squared_errors_at<T: Real>(
             for (i, out) in out.chunks_exact_mut(targets).enumerate() {
                 for (target, out) in out.iter_mut().enumerate() {
                     let error = room.tile.column(q + target)[i] / (roots[i] * room.slack(i));
-                    *out = squared(error, target);
+                    *out = in_user_units(error, target);
                 }
             }
         },
@@ -95,15 +103,15 @@ fn squared_errors_at<T: Real>(
     }
     for deleted in delete_each(&fit, data, objective.alpha, decisive.into_rows())? {
         for (target, &error) in deleted.errors.iter().enumerate() {
-            out[deleted.row * targets + target] = squared(error, target);
+            out[deleted.row * targets + target] = in_user_units(error, target);
         }
     }
     Ok(Some(fit))
 }
 
-/// The mean of the weighted squared leave-one-out errors of ridge fits, over rows and targets, for
-/// each of the ascending `alphas`, and whether they keep their promise. Unless `errors` is empty it
-/// gets each row, target and alpha's.
+/// The mean of the weighted squared leave-one-out errors of ridge fits, for each of the ascending
+/// `alphas` and each target, and whether they keep their promise. Unless `errors` is empty it gets each
+/// row, target and alpha's error times the root of its weight.
 pub fn ridge_errors(
     data: &Data,
     intercept: bool,
@@ -119,7 +127,7 @@ pub fn ridge_errors(
     // With as many columns as rows every leverage is near 1, and only the n×n form needs none.
     if data.features() >= rows {
         let own = dual::ridge_errors(data, intercept, alphas, errors)?;
-        let failed = own.iter().position(|sum| sum.is_nan());
+        let failed = own.iter().position(|sums| sums.iter().any(|sum| sum.is_nan()));
         require!(
             failed.is_none() || may_retry_as_tall(data),
             "alpha={} is too small to be scored beside the largest columns of X. Bring them to \
@@ -138,7 +146,7 @@ pub fn ridge_errors(
             (tall_ridge_errors(data, intercept, alphas, errors)?, is_accurate)
         }
     };
-    Ok((sums.iter().map(|sum| sum / (rows * data.targets()) as f64).collect(), is_accurate))
+    Ok((sums.iter().flatten().map(|sum| sum / rows as f64).collect(), is_accurate))
 }
 
 fn tall_ridge_errors(
@@ -146,7 +154,7 @@ fn tall_ridge_errors(
     intercept: bool,
     alphas: &[f64],
     errors: &mut [f64],
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Vec<f64>>> {
     let objective = |alpha| Objective::new(intercept, alpha, data.targets());
     let start = normal::first_rung(data, &objective(alphas[0]))?;
     let mut summary = Summary::new(data);
@@ -175,15 +183,17 @@ fn single_alpha<T: Real>(
     objective: &Objective,
     place: usize,
     errors: &mut [f64],
-) -> Result<Option<Vec<f64>>> {
+) -> Result<Option<Vec<Vec<f64>>>> {
     let data = summary.data;
-    let mut squares = memory::zeros::<f64>(data.rows.len() * data.targets())?;
-    squared_errors_at::<T>(summary, objective, &mut squares)?;
-    let weights = data.all_weights()?;
-    for (squares, &weight) in squares.chunks_exact_mut(data.targets()).zip(&weights) {
-        squares.iter_mut().for_each(|own| *own = if weight == 0.0 { 0.0 } else { *own * weight });
+    let mut own = memory::zeros::<f64>(data.rows.len() * data.targets())?;
+    errors_at::<T>(summary, objective, &mut own)?;
+    let mut sums = vec![0.0; data.targets()];
+    for (row, weight) in own.chunks_exact_mut(data.targets()).zip(data.all_weights()?) {
+        for (error, sum) in row.iter_mut().zip(&mut sums) {
+            *error = if weight == 0.0 { 0.0 } else { *error * weight.sqrt() };
+            *sum += *error * *error;
+        }
     }
-    let own = errors.iter_mut().skip(place).step_by(alphas.len());
-    own.zip(&squares).for_each(|(error, &square)| *error = square);
-    Ok(Some(vec![squares.iter().sum()]))
+    errors.iter_mut().skip(place).step_by(alphas.len()).zip(own).for_each(|(out, own)| *out = own);
+    Ok(Some(vec![sums]))
 }

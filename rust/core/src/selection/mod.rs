@@ -4,3 +4,4 @@ pub mod folds;
 pub mod leave_one_out;
 pub mod moving_means;
 mod ridge_path;
+pub(crate) mod summaries;

@@ -70,16 +70,16 @@ impl Path {
     }
 }
 
-/// Sums the weighted squared leave-one-out errors over rows and targets, for `alphas[first]`, which
-/// is the base's, and as many of the next as it serves. Unless `errors` is empty it gets each row,
-/// target and alpha's own. Gives `None` if some leverage is too near 1.
+/// Sums each target's weighted squared leave-one-out errors, for `alphas[first]`, which is the
+/// base's, and as many of the next as it serves. Unless `errors` is empty it gets each row, target and
+/// alpha's error times the root of its weight. Gives `None` if some leverage is too near 1.
 pub fn errors<T: Real>(
     base: &Fit,
     data: &Data,
     alphas: &[f64],
     first: usize,
     errors: &mut [f64],
-) -> Result<Option<Vec<f64>>> {
+) -> Result<Option<Vec<Vec<f64>>>> {
     let path = Path::new(base, &alphas[first..])?;
     let alphas = alphas.len();
     let mut decisive = DecisiveRows::new::<T>(base)?;
@@ -96,13 +96,13 @@ pub fn errors<T: Real>(
     let mut shares = errors.chunks_mut(step * per_row);
     let tasks = data.rows.chunks(step).map(move |rows| (rows, shares.next().unwrap_or_default()));
     let tile = |columns| Tile::<f64>::new(height, columns);
-    let mut sums = vec![0.0; count];
+    let mut sums = vec![0.0; count * targets];
     threads::fold_in_order(
         tasks,
         projection.cycles().saturating_mul(2),
         || {
             Ok((
-                vec![0.0; count],
+                vec![0.0; count * targets],
                 projection.room()?,
                 [tile(rank)?, tile(rank)?, tile(count)?, tile(targets * count)?],
             ))
@@ -126,23 +126,22 @@ pub fn errors<T: Real>(
                         }
                     );
                     for target in 0..targets {
-                        let squares = changes.column_mut(target * count + a);
+                        let own_errors = changes.column_mut(target * count + a);
                         let residuals = room.tile.column(q + target);
                         let unit =
                             scaled(1.0, model.target_exponent(target) + model.units.weight / 2);
-                        part[a] += with_simd!(|_| {
-                            for ((square, residual), slack) in
-                                squares.iter_mut().zip(residuals).zip(&*slacks)
+                        part[a * targets + target] += with_simd!(|_| {
+                            for ((error, residual), slack) in
+                                own_errors.iter_mut().zip(residuals).zip(&*slacks)
                             {
-                                *square = (*square + residual) / slack * unit;
+                                *error = (*error + residual) / slack * unit;
                             }
-                            dot(squares, squares)
+                            dot(own_errors, own_errors)
                         });
                         let own =
                             errors.chunks_exact_mut(per_row).skip(index * height).take(rows.len());
-                        own.zip(&*squares).for_each(|(row, error)| {
-                            row[target * alphas + first + a] = error * error
-                        });
+                        own.zip(&*own_errors)
+                            .for_each(|(row, error)| row[target * alphas + first + a] = *error);
                     }
                 }
             }
@@ -153,5 +152,5 @@ pub fn errors<T: Real>(
             Ok(())
         },
     )?;
-    Ok(decisive.are_ordinary().then_some(sums))
+    Ok(decisive.are_ordinary().then(|| sums.chunks(targets).map(<[f64]>::to_vec).collect()))
 }

@@ -7,6 +7,8 @@ pub(crate) mod dual;
 pub(crate) mod equations;
 pub(crate) mod estimate;
 pub mod instruments;
+pub(crate) mod iterative;
+pub mod lasso;
 pub(crate) mod normal;
 mod perfect;
 pub(crate) mod positive;

@@ -5,10 +5,13 @@ mod data;
 mod dense;
 pub mod labels;
 pub(crate) mod levels;
+pub(crate) mod operator;
 mod reader;
 mod rows;
 pub mod scan;
+mod selected;
 mod sparse;
+mod sparse_rows;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -19,7 +22,9 @@ pub use data::Data;
 pub use dense::{Dense, Float, Kind};
 pub use reader::Reader;
 pub use rows::Rows;
+pub(crate) use selected::Selected;
 pub use sparse::{Indices, Sparse};
+pub(crate) use sparse_rows::SparseRows;
 pub use tile::{Lookahead, Tile};
 pub(crate) use transposed::Transposed;
 

@@ -13,15 +13,15 @@ use crate::numeric::thresholds::DERIVED_PROMISE;
 use crate::runtime::{memory, threads};
 use crate::table::{Data, Reader, Rows};
 
-/// Sums the weighted squared leave-one-out errors over rows and targets, for each of the ascending
-/// `alphas`. Unless `out` is empty it gets each row, target and alpha's own. A sum is NaN if its
-/// alpha is too small for the n×n form to resolve, even by refitting.
+/// For each of the ascending `alphas` and each target, the sum of the weighted squared leave-one-out
+/// errors. Unless `out` is empty it gets each row, target and alpha's error times the root of its
+/// weight. Sums are NaN if their alpha is too small for the n×n form to resolve, even by refitting.
 pub fn ridge_errors(
     data: &Data,
     intercept: bool,
     alphas: &[f64],
     out: &mut [f64],
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Vec<f64>>> {
     with_problem(data, intercept, |problem| {
         climb!(Precision::Float, |T| {
             let kernel = Kernel::new::<T>(problem, alphas[alphas.len() - 1])?;
@@ -35,7 +35,7 @@ pub fn ridge_errors(
             }
             let sums =
                 ridge_sums(problem, &kernel, alphas, T::IS_DOUBLE_DOUBLE.then_some(data), out)?;
-            Ok((!must_climb::<T>(!sums.iter().any(|sum| sum.is_nan()))).then_some(sums))
+            Ok((!must_climb::<T>(!sums.iter().flatten().any(|sum| sum.is_nan()))).then_some(sums))
         })
     })
 }
@@ -47,7 +47,7 @@ fn ridge_sums(
     alphas: &[f64],
     refit_from: Option<&Data>,
     out: &mut [f64],
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Vec<f64>>> {
     let n = problem.rows.len();
     let targets = problem.targets.columns.len();
     let start =
@@ -81,14 +81,16 @@ fn ridge_sums(
                 let place = problem.rows.get(at / targets) * targets + at % targets;
                 out[place * alphas.len() + sums.len()] = error;
             }
-            sums.push(errors.iter().sum());
+            let squares =
+                |target| errors.iter().skip(target).step_by(targets).map(|own| own * own).sum();
+            sums.push((0..targets).map(squares).collect());
             Ok(())
         },
     )?;
     Ok(sums)
 }
 
-/// Writes the weighted squared errors of one of the problem's rows under a fit of the others, if
+/// Writes the weighted errors of one of the problem's rows under a fit of the others, if
 /// that fit is accurate.
 fn refit_without(
     problem: &Problem,
@@ -117,12 +119,12 @@ fn refit_without(
     for (target, error) in errors.iter_mut().enumerate() {
         let residual = (gaps[p + target] - dot(model.slopes_of(target), &gaps)).hi;
         let exponent = model.target_exponent(target) + model.units.weight / 2;
-        *error = scaled(residual * reader.weights()[0].sqrt(), exponent).powi(2);
+        *error = scaled(residual * reader.weights()[0].sqrt(), exponent);
     }
     Ok(true)
 }
 
-/// The squared error of each row and target: the dual solution over the inverse's diagonal. The
+/// The weighted error of each row and target: the dual solution over the inverse's diagonal. The
 /// intercept is not penalised, so the inverse's part along it, of this eigenvalue, is taken out.
 fn left_out_errors<T: Real>(
     sweep: &Sweep<T>,
@@ -159,7 +161,7 @@ fn left_out_errors<T: Real>(
             let rounding = (sweep.columns[i].inverse * error_variance).sqrt() / diagonal[i];
             if rounding <= DERIVED_PROMISE / 10.0 * size(i).max(small) * targets.roots[i].hi {
                 let error = dual.hi / diagonal[i];
-                errors[i * count + t] = scaled(error * error, 2 * units.columns[t] + units.weight);
+                errors[i * count + t] = scaled(error, units.columns[t] + units.weight / 2);
             }
         }
     }
