@@ -256,27 +256,35 @@ def on_dask():
 case("Dask 1,000,000×20 in 10 blocks", 5, ["dask-ml"], on_dask)
 
 
-def many(rows, features, groups=None, window=None, text=False):
+def many(rows, features, groups=None, window=None, half_life=None, text=False):
+    """The answers compared are those of the last group, or of the last row's window."""
     X = columns(rows, features)
     y = X.sum(axis=1) + errors(rows)
     frame, names = pl.DataFrame(X), [f"column_{j}" for j in range(features)]
-    labels = pl.Series("g", np.random.default_rng(0).integers(groups or 1, size=rows))
+    is_rolling = bool(window or half_life)
+    codes = np.random.default_rng(0).integers(groups or 1, size=rows)
+    labels = pl.Series("g", np.arange(rows) % (groups or 1) if is_rolling else codes)
     frame = frame.with_columns(labels.cast(pl.String) if text else labels, y=y)
-    # The answers compared are those of the last group or window.
-    last_rows = (frame["g"] == frame["g"].max()).to_numpy() if groups else slice(-window, None)
-    exact = Reference(X[last_rows], y[last_rows]).coef
+    last_label = frame["g"][-1] if is_rolling else frame["g"].max()
+    last_rows = np.flatnonzero(frame["g"] == last_label)[-(window or rows) :]
+    if half_life:
+        weights = 0.5 ** (np.arange(100 * half_life)[::-1] / half_life)
+        recent = X[-len(weights) :], y[-len(weights) :]
+        exact = plumbfit.LinearRegression().fit(*recent, weights).coef_
+    else:
+        exact = Reference(X[last_rows], y[last_rows]).coef
 
     def ours():
-        if groups:
+        if not is_rolling:
             return plumbfit.fit_groups(frame[names], frame["y"], frame["g"]).coef[-1]
-        return plumbfit.fit_rolling(frame[names], frame["y"], window).coef[-1]
+        options = {"groups": frame["g"] if groups else None, "half_life": half_life}
+        return plumbfit.fit_rolling(frame[names], frame["y"], window, **options).coef[-1]
 
     def last(expression):
-        result = (
-            frame.group_by("g").agg(expression.alias("c")).sort("g")
-            if groups
-            else frame.select(expression.alias("c"))
-        )
+        if is_rolling:
+            result = frame.select((expression.over("g") if groups else expression).alias("c"))
+        else:
+            result = frame.group_by("g").agg(expression.alias("c")).sort("g")
         value = result["c"][-1]
         return list(value.get("coeffs", value.values()) if isinstance(value, dict) else value)[
             :features
@@ -288,9 +296,9 @@ def many(rows, features, groups=None, window=None, text=False):
         # By default `lin_reg` takes these offset columns for singular, and returns null.
         options = {"target": "y", "add_bias": True}
         return last(
-            polars_ds.lin_reg(*names, singular_x_tol=0.0, **options)
-            if groups
-            else polars_ds.rolling_lin_reg(*names, window_size=window, **options)
+            polars_ds.rolling_lin_reg(*names, window_size=window, **options)
+            if is_rolling
+            else polars_ds.lin_reg(*names, singular_x_tol=0.0, **options)
         )
 
     def by_polars_ols():
@@ -298,10 +306,12 @@ def many(rows, features, groups=None, window=None, text=False):
 
         models, options = pl.col("y").least_squares, {"add_intercept": True, "mode": "coefficients"}
         inputs = [pl.col(name) for name in names]
+        if half_life:
+            return last(models.rls(*inputs, half_life=half_life, **options))
         return last(
-            models.ols(*inputs, **options)
-            if groups
-            else models.rolling_ols(*inputs, window_size=window, **options)
+            models.rolling_ols(*inputs, window_size=window, **options)
+            if is_rolling
+            else models.ols(*inputs, **options)
         )
 
     return Race({OURS: ours, "polars-ds": by_polars_ds, "polars-ols": by_polars_ols}, exact)
@@ -310,7 +320,9 @@ def many(rows, features, groups=None, window=None, text=False):
 POLARS = ["polars-ds", "polars-ols"]
 case("5,000 groups, 400,000×4", 2, POLARS, many, 400_000, 4, groups=5000)
 case("5,000 text groups, 400,000×4", 2, POLARS, many, 400_000, 4, groups=5000, text=True)
-case("7 groups, 400,000×15", 1, POLARS, many, 400_000, 15, groups=7)
+case("7 groups, 400,000×15", 2, POLARS, many, 400_000, 15, groups=7)
 case("window of 200, 400,000×4", 2, POLARS, many, 400_000, 4, window=200)
 case("window of 12, 100,000×2", 1, POLARS, many, 100_000, 2, window=12)
-case("window of 500, 30,000×25", 1, POLARS, many, 30_000, 25, window=500)
+case("window of 500, 30,000×25", 1.5, POLARS, many, 30_000, 25, window=500)
+case("window of 60 in 500 groups, 630,000×3", 3, POLARS, many, 630_000, 3, groups=500, window=60)
+case("half-life of 50, 400,000×4", 2, ["polars-ols"], many, 400_000, 4, half_life=50)

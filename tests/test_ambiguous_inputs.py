@@ -218,7 +218,7 @@ def test_names_that_collide_in_y_or_after_the_fit():
     "duration", [np.timedelta64(3, "ns"), np.timedelta64(3, "D"), pd.Timedelta(3)]
 )
 def test_a_duration_is_no_count(duration):
-    with pytest.raises(ValueError, match="cannot be the duration"):
+    with pytest.raises(ValueError, match="there is no time"):
         fit_rolling(X, Y, duration)
     with pytest.raises(ValueError, match="min_rows must be an integer"):
         fit_rolling(X, Y, 4, min_rows=duration)

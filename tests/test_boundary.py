@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import regression
 
-from plumbfit import LinearRegression, Ridge, _plumbfit, cross_validate
+from plumbfit import LinearRegression, Ridge, _plumbfit, cross_validate, fit_groups
 from plumbfit.exceptions import NotFiniteError
 
 
@@ -56,15 +56,14 @@ def test_cross_validation_takes_its_unit_from_the_present_values(power):
     assert_allclose(cross_validate(X, scaled, sample_weight=weights).r2, expected.r2, rtol=1e-12)
 
 
-def test_counts_and_statuses_are_integers():
+def test_counts_are_integers_and_statuses_are_words():
     x = np.array([1.0, 2, 4, 1, 1e-200, 2e-200, 4e-200])
     y = np.array([1.0, 2, 3, 1, 1e200, 2e200, 3e200])
     codes = np.array([0, 0, 0, 1, 2, 2, 2], np.int32)
-    fits = _plumbfit.fit_groups(x, y, None, codes=codes, count=3, intercept=True)
-    names = [_plumbfit.STATUS_NAMES[status] for status in fits.statuses]
-    assert names == ["ok", "too_few_rows", "out_of_range"]
-    assert fits.rows.dtype == np.int64
-    assert fits.rows.tolist() == [3, 1, 3]
+    fits = fit_groups(x, y, codes)
+    assert fits.status.tolist() == ["ok", "too_few_rows", "out_of_range"]
+    assert fits.n_rows.dtype == np.int64
+    assert fits.n_rows.tolist() == [3, 1, 3]
 
 
 def test_options_are_keywords_with_known_words():

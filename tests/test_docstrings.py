@@ -9,7 +9,8 @@ from matplotlib import pyplot
 
 import plumbfit
 from plumbfit import cinema, datasets, distributed, metrics, plot
-from plumbfit._estimators.batch import Fits
+from plumbfit._batch.groups import GroupFits
+from plumbfit._batch.results import Fits
 from plumbfit._estimators.formula import FormulaRegression
 from plumbfit._inference.anova import Anova
 from plumbfit._inference.diagnostics import Diagnostics
@@ -29,6 +30,7 @@ RESULTS = (
     Diagnostics,
     Estimate,
     Fits,
+    GroupFits,
     FormulaRegression,
     FTest,
     Influence,

@@ -11,8 +11,9 @@ from .exceptions import AccuracyWarning, MemoryLimitError, RankWarning, Singular
 
 if TYPE_CHECKING:
     from . import cinema, datasets, distributed, metrics, plot  # noqa: F401
+    from ._batch.groups import fit_groups
+    from ._batch.windows import fit_rolling
     from ._estimators.basis import GaussianBasis
-    from ._estimators.batch import fit_groups, fit_rolling
     from ._estimators.descent import GradientDescentRegressor
     from ._estimators.formula import regress
     from ._estimators.lasso import ElasticNet, Lasso
@@ -43,8 +44,8 @@ _LAZY = {
     "cross_validate": "_selection.cross_validation",
     "diagnose": "_inference.diagnostics",
     "enet_path": "_estimators.paths",
-    "fit_groups": "_estimators.batch",
-    "fit_rolling": "_estimators.batch",
+    "fit_groups": "_batch.groups",
+    "fit_rolling": "_batch.windows",
     "influence": "_inference.influence",
     "lasso_path": "_estimators.paths",
     "load": "_io",

@@ -17,7 +17,7 @@ MOVED = {
     "_inputs.coding": {"Column": "_inputs.terms.coding.Column"},
     "_inputs.schema": {"Schema": "_inputs.terms.schema.Schema"},
     "_linear": {"LinearRegression": "_estimators.linear.LinearRegression"},
-    "_many": {"Fits": "_estimators.batch.Fits"},
+    "_many": {"Fits": "_batch.results.Fits"},
     "_ridge": {"Ridge": "_estimators.ridge.Ridge", "RidgeCV": "_estimators.ridge_cv.RidgeCV"},
     "_summary": {
         "Summaries": "_inference.summary.Summaries",

@@ -10,7 +10,6 @@ _Metric: TypeAlias = Literal["mae", "mse", "rmse", "r2"]
 
 __all__ = [
     "STATUS_NAMES",
-    "BatchFits",
     "Coefficients",
     "Components",
     "Contrast",
@@ -21,6 +20,7 @@ __all__ = [
     "FTest",
     "Fit",
     "FoldErrors",
+    "GroupFits",
     "Influence",
     "LassoPaths",
     "LeaveOneOutErrors",
@@ -64,6 +64,7 @@ __all__ = [
     "number_labels",
     "observed_means",
     "partial_feature",
+    "predict_groups",
     "replace_memory_limit",
     "replace_thread_limit",
     "ridge_errors",
@@ -530,27 +531,38 @@ def ridge_errors(
 ) -> RidgeErrors: ...
 
 @final
-class BatchFits:
+class GroupFits:
     @property
-    def estimates(self) -> _Array: ...
+    def records(self) -> _Array: ...
     @property
-    def rows(self) -> _Array: ...
-    @property
-    def statuses(self) -> _Array: ...
+    def predictors(self) -> _Array: ...
 
 def fit_groups(
-    x: _Table, y: _Table, weights: _Array | None, *, codes: _Array, count: int, intercept: bool
-) -> BatchFits: ...
+    x: _Table,
+    y: _Table,
+    weights: _Array | None,
+    covariance: CovarianceSpec,
+    *,
+    codes: _Array,
+    is_infinite: _Array,
+    lags: Sequence[int],
+    intercept: bool,
+    alpha: float,
+) -> GroupFits: ...
+def predict_groups(
+    x: _Table, y: _Table, weights: _Array | None, *, codes: _Array, predictors: _Array, targets: int
+) -> _Array: ...
 def fit_rolling(
     x: _Table,
     y: _Table,
     weights: _Array | None,
+    windows: Any,
     *,
-    length: int,
-    least_span: int,
-    least_rows: int,
+    groups: tuple[_Array, int] | None,
+    is_infinite: _Array,
     intercept: bool,
-) -> BatchFits: ...
+    alpha: float,
+) -> _Array: ...
 
 @final
 class Scores:

@@ -1,5 +1,6 @@
 """Results as pandas, Polars or PyArrow frames."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -34,8 +35,16 @@ def by_target(columns: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return split
 
 
-def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) -> Any:
-    """A native frame, with `index` if it is pandas. A taken name gets a trailing underscore."""
+def to_frame(
+    columns: list[tuple[str, Any]],
+    backend: Any,
+    index: Any = None,
+    dtypes: Mapping[str, Any] | None = None,
+) -> Any:
+    """A native frame, with `index` if it is pandas, and otherwise with nulls in place of NaN.
+
+    A taken name gets a trailing underscore. `dtypes` are narwhals' for some of the columns.
+    """
     named: dict[str, Any] = {}
     for name, values in columns:
         while name in named:
@@ -43,5 +52,10 @@ def to_frame(columns: list[tuple[str, Any]], backend: Any, index: Any = None) ->
         if isinstance(values, np.ndarray) and values.dtype == object:
             values = values.tolist() if backend == "pandas" else _of_one_type(values.tolist())
         named[name] = values
-    frame = nw.from_dict(named, backend=backend).to_native()
+    table = nw.from_dict(named, backend=backend)
+    if backend != "pandas":
+        floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
+        table = table.with_columns(*(table[name].fill_nan(None) for name in floats))
+        table = table.with_columns(*(table[name].cast(own) for name, own in (dtypes or {}).items()))
+    frame = table.to_native()
     return frame.set_axis(index) if backend == "pandas" and index is not None else frame

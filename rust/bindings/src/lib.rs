@@ -82,7 +82,7 @@ mod _plumbfit {
     #[pymodule_export]
     use super::{
         basis::gaussian_basis,
-        batch::{BatchFits, fit_groups, fit_rolling},
+        batch::{GroupFits, fit_groups, fit_rolling, predict_groups},
         check_matrix,
         fit::{Coefficients, Fit, Influence, Predictions, Statistics},
         inference::{

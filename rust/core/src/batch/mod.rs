@@ -1,5 +1,6 @@
-//! Many small fits at once.
+//! Many small fits at once: one for each group of rows, or for the window that ends at each row.
 
 pub mod groups;
+pub mod predictor;
 pub mod record;
-pub mod rolling;
+pub mod windows;

@@ -1,127 +1,147 @@
 //! The row of results that a group or a window gets.
 
-use crate::{Result, require};
-use std::ops::Range;
+use crate::Result;
+use crate::fit::Fit;
+use crate::numeric::real::scaled;
+use crate::runtime::shared::Shared;
 
-/// Why a record holds what it does. Unless it is `Ok` or `Inaccurate`, the estimates are NaN.
+/// Why a record holds what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Ok,
     TooFewRows,
+    /// Some coefficients are not determined, and are NaN. After any later status all are.
     Dependent,
     /// Beyond the promised condition number, with fewer than the promised digits.
     Inaccurate,
     /// A coefficient is beyond the range of `f64`.
     OutOfRange,
+    /// A row holds an infinity.
+    Infinite,
 }
 
 /// The names of the statuses, in the order of their numbers.
-pub const STATUS_NAMES: [&str; 5] =
-    ["ok", "too_few_rows", "dependent", "inaccurate", "out_of_range"];
+pub const STATUS_NAMES: [&str; 6] =
+    ["ok", "too_few_rows", "dependent", "inaccurate", "out_of_range", "infinite"];
 
-/// The number of estimates: the slopes and intercept, their standard errors, and R².
-pub fn length(features: usize) -> usize {
-    2 * (features + 1) + 1
+/// A record starts with its number of rows and that of its status. For each target in turn it then
+/// has the slopes and the intercept, their standard errors, and R². A window's has three more: its
+/// last row's fitted value and residual, and the forecast of that row by the window before.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub features: usize,
+    pub targets: usize,
+    pub is_window: bool,
+}
+
+pub const HEADER: usize = 2;
+
+impl Layout {
+    /// The number of values for each target.
+    #[inline(always)]
+    pub fn target_length(self) -> usize {
+        2 * (self.features + 1) + if self.is_window { 4 } else { 1 }
+    }
+
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        HEADER + self.targets * self.target_length()
+    }
 }
 
 /// Where the results of one group or window go.
+#[derive(Clone, Copy)]
 pub(super) struct Record<'a> {
-    estimates: &'a mut [f64],
-    rows: &'a mut i64,
-    status: &'a mut u8,
+    layout: Layout,
+    values: Shared<'a>,
 }
 
-/// Where the results of consecutive groups or windows go.
-pub struct Records<'a> {
-    length: usize,
-    estimates: &'a mut [f64],
-    rows: &'a mut [i64],
-    statuses: &'a mut [u8],
-}
-
-impl<'a> Records<'a> {
-    /// Each record has [`length`] estimates, a count of the rows used, and a [`Status`]'s number.
-    pub fn new(
-        features: usize,
-        estimates: &'a mut [f64],
-        rows: &'a mut [i64],
-        statuses: &'a mut [u8],
-    ) -> Result<Self> {
-        let length = length(features);
-        let agree = estimates.len() == rows.len() * length && statuses.len() == rows.len();
-        require!(agree, "the outputs have room for different numbers of records");
-        Ok(Self { length, estimates, rows, statuses })
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub fn new(layout: Layout, all: Shared<'a>, index: usize) -> Self {
+        Self { layout, values: all.part(index * layout.length(), layout.length()) }
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.rows.len()
+    #[inline(always)]
+    fn of_target(self, target: usize) -> Shared<'a> {
+        let length = self.layout.target_length();
+        self.values.part(HEADER + target * length, length)
     }
 
-    pub(super) fn slice(&mut self, range: Range<usize>) -> Records<'_> {
-        Records {
-            length: self.length,
-            estimates: &mut self.estimates[range.start * self.length..range.end * self.length],
-            rows: &mut self.rows[range.clone()],
-            statuses: &mut self.statuses[range],
+    /// Targets are written one at a time, and the worst of their statuses stands.
+    #[inline(always)]
+    pub fn set_status(self, target: usize, rows: u64, status: Status) {
+        let before = if target == 0 { 0.0 } else { self.values.get(1) };
+        self.values.set(0, rows as f64);
+        self.values.set(1, before.max(f64::from(status as u8)));
+    }
+
+    /// Sets a slope, or with `j` as the number of features the intercept.
+    #[inline(always)]
+    pub fn set_estimate(self, target: usize, j: usize, value: f64, standard_error: f64) {
+        self.of_target(target).set(j, value);
+        self.set_standard_error(target, j, standard_error);
+    }
+
+    #[inline(always)]
+    pub fn set_standard_error(self, target: usize, j: usize, value: f64) {
+        self.of_target(target).set(self.layout.features + 1 + j, value);
+    }
+
+    #[inline(always)]
+    pub fn set_r2(self, target: usize, r2: f64) {
+        self.of_target(target).set(2 * self.layout.features + 2, r2);
+    }
+
+    #[inline(always)]
+    pub fn set_fitted(self, target: usize, fitted: f64, residual: f64) {
+        self.of_target(target).set(2 * self.layout.features + 3, fitted);
+        self.of_target(target).set(2 * self.layout.features + 4, residual);
+    }
+
+    #[inline(always)]
+    pub fn set_forecast(self, target: usize, forecast: f64) {
+        self.of_target(target).set(2 * self.layout.features + 5, forecast);
+    }
+
+    /// Blanks a target's results, but for a forecast, which is another window's.
+    pub fn set_failure(self, target: usize, rows: u64, status: Status) {
+        let length = self.layout.target_length() - usize::from(self.layout.is_window);
+        self.of_target(target).part(0, length).fill(f64::NAN);
+        self.set_status(target, rows, status);
+    }
+
+    /// Writes a fit's targets from `first` on, and returns whether it had any estimates to give.
+    pub fn set_fit(self, first: usize, fit: &Fit, alpha: f64) -> Result<bool> {
+        let model = &fit.coefficients;
+        let p = fit.features();
+        let rows = fit.sample.rows;
+        let identified = &fit.rank.identified;
+        let is_short = rows < (p + usize::from(model.has_intercept)) as u64;
+        if is_short && !identified[..p].contains(&true) {
+            (0..fit.targets()).for_each(|t| self.set_failure(first + t, rows, Status::TooFewRows));
+            return Ok(false);
         }
+        let status = match fit.is_accurate()? {
+            false => Status::Inaccurate,
+            true if fit.rank.independent < p => Status::Dependent,
+            true => Status::Ok,
+        };
+        for t in 0..fit.targets() {
+            for j in 0..=p {
+                let value = if j < p { model.slope(t, j) } else { model.intercept(t) };
+                let is_given = identified[j] || j == p && !model.has_intercept;
+                let error = if alpha > 0.0 { f64::NAN } else { fit.standard_error(t, j) };
+                self.set_estimate(first + t, j, if is_given { value } else { f64::NAN }, error);
+            }
+            // The fit counts the penalty as residual.
+            let unit = -model.target_exponent(t) - model.units.weight / 2;
+            let sizes = (0..p).map(|j| scaled(model.slope(t, j) * alpha.sqrt(), unit).powi(2));
+            let penalty =
+                if alpha > 0.0 { sizes.sum::<f64>() / fit.squares[t].total() } else { 0.0 };
+            self.set_r2(first + t, fit.r2(t) + penalty);
+            self.set_status(first + t, rows, status);
+        }
+        Ok(true)
     }
-
-    /// Consecutive pieces of at most `size` records.
-    pub(super) fn chunks(
-        &mut self,
-        size: usize,
-    ) -> impl ExactSizeIterator<Item = Records<'_>> + Send {
-        let length = self.length;
-        let estimates = self.estimates.chunks_mut(size * length);
-        let pieces = estimates.zip(self.rows.chunks_mut(size)).zip(self.statuses.chunks_mut(size));
-        pieces.map(move |((estimates, rows), statuses)| Records {
-            length,
-            estimates,
-            rows,
-            statuses,
-        })
-    }
-
-    pub(super) fn each(&mut self) -> impl Iterator<Item = Record<'_>> {
-        let estimates = self.estimates.chunks_exact_mut(self.length);
-        let parts = estimates.zip(self.rows.iter_mut()).zip(self.statuses.iter_mut());
-        parts.map(|((estimates, rows), status)| Record { estimates, rows, status })
-    }
-}
-
-/// Fills a record. `estimate` gives the value and standard error of each slope, then the intercept.
-#[inline(always)]
-pub(super) fn write(
-    record: Record,
-    rows: u64,
-    status: Status,
-    r2: f64,
-    estimate: impl Fn(usize) -> (f64, f64),
-) {
-    let terms = record.estimates.len() / 2;
-    let mut finite = true;
-    for j in 0..terms {
-        (record.estimates[j], record.estimates[terms + j]) = estimate(j);
-        finite &= record.estimates[j].is_finite();
-    }
-    if !finite {
-        return write_failure(record, rows, Status::OutOfRange);
-    }
-    record.estimates[2 * terms] = r2;
-    *record.rows = rows as i64;
-    *record.status = status as u8;
-}
-
-/// Replaces the standard errors of a record that has been written.
-pub(super) fn write_errors(record: Record, standard_error: impl Fn(usize) -> f64) {
-    let terms = record.estimates.len() / 2;
-    if record.estimates[0].is_finite() {
-        (0..terms).for_each(|j| record.estimates[terms + j] = standard_error(j));
-    }
-}
-
-pub(super) fn write_failure(record: Record, rows: u64, status: Status) {
-    record.estimates.fill(f64::NAN);
-    *record.rows = rows as i64;
-    *record.status = status as u8;
 }

@@ -34,7 +34,7 @@ pub(crate) use recode::Combination;
 
 use crate::numeric::Units;
 use crate::numeric::real::{Dd, PerColumn, Real, add_multiple, scaled};
-use crate::numeric::thresholds::{INPUT_ROUNDINGS, NOISE_MARGIN};
+use crate::numeric::thresholds::{FADED_SQUARES, INPUT_ROUNDINGS, NOISE_MARGIN};
 use crate::runtime::memory;
 use crate::{Result, require};
 
@@ -158,16 +158,14 @@ impl<T: Real> Moments<T> {
     }
 
     /// Makes the products of each constant column exactly 0, and its mean exact where `f64` holds it.
-    fn settle_constant_columns(&mut self) {
+    pub(crate) fn settle_constant_columns(&mut self) {
         for j in 0..self.width {
             let noise = NOISE_MARGIN * self.mean_noise(j);
             if self.squares(j, true) < noise {
                 if self.mean[j].lo * self.weight.hi * self.mean[j].lo < noise {
                     self.mean[j].lo = 0.0;
                 }
-                (0..j.min(self.features)).for_each(|i| self.cross[i * self.width + j] = T::ZERO);
-                let row = self.row(j);
-                self.cross[row].fill(T::ZERO);
+                self.make_constant(j);
             }
         }
     }
@@ -310,7 +308,9 @@ impl<T: Real> Moments<T> {
             "cannot merge moments of {own:?} and {theirs:?} features and targets"
         );
         self.anchors.clear();
-        if self.units == other.units {
+        if other.rows == 0 {
+            // Its units mean nothing.
+        } else if self.units == other.units {
             with_simd!(|_| self.add(other));
         } else {
             let units = self.common_units(other);
@@ -326,22 +326,48 @@ impl<T: Real> Moments<T> {
         Ok(())
     }
 
-    /// Takes in one row, given in the user's units.
+    /// Takes in one row, given in the user's units, with a weight of `weight · 2^exponent`.
     #[inline(always)]
-    pub(crate) fn push(&mut self, values: &[Dd], weight: f64) -> Result<()> {
-        let ordinary =
-            values.iter().all(|value| value.hi == 0.0 || Units::is_ordinary(value.hi.abs()));
-        if ordinary && Units::is_ordinary(weight) && self.units.is_plain() {
-            self.rows += 1;
-            self.join(Dd::from(weight), values);
-            return Ok(());
+    pub(crate) fn push(&mut self, values: &[Dd], weight: f64, exponent: i32) -> Result<()> {
+        // The weights' unit follows the heaviest, in long strides.
+        let own_unit = (exponent + Units::exponent_for(weight)) & !63;
+        if self.rows == 0 {
+            self.units.weight = own_unit;
+        } else if own_unit > self.units.weight {
+            self.rescale(&Units { weight: own_unit, ..self.units.clone() });
+            self.forget_faded_columns();
         }
-        let columns = values.iter().map(|value| Units::exponent_for(value.hi.abs())).collect();
-        let units = Units { columns, weight: Units::exponent_for(weight) };
-        let mut row = Self::empty(self.rounding.clone(), self.targets(), units)?;
-        (row.rows, row.weight) = (1, Dd::from(weight).scaled(-row.units.weight));
-        (0..self.width).for_each(|j| row.mean[j] = values[j].scaled(-row.units.columns[j]));
-        self.merge(&row)
+        let weight = Dd::from(weight).scaled(exponent - self.units.weight);
+        let is_ordinary = |value: &Dd| value.hi == 0.0 || Units::is_ordinary(value.hi.abs());
+        if weight.hi < FADED_SQUARES {
+            self.rows += 1;
+        } else if values.iter().all(is_ordinary) && self.units.columns.iter().all(|&own| own == 0) {
+            self.rows += 1;
+            self.join(weight, values);
+        } else {
+            let columns = values.iter().map(|value| Units::exponent_for(value.hi.abs())).collect();
+            let units = Units { columns, weight: self.units.weight };
+            let mut row = Self::empty(self.rounding.clone(), self.targets(), units)?;
+            (row.rows, row.weight) = (1, weight);
+            (0..self.width).for_each(|j| row.mean[j] = values[j].scaled(-row.units.columns[j]));
+            self.merge(&row)?;
+        }
+        Ok(())
+    }
+
+    /// Makes constant each column whose spread has decayed too far for its digits to be kept.
+    fn forget_faded_columns(&mut self) {
+        for j in
+            (0..self.width).filter(|&j| self.squares(j, true) < FADED_SQUARES).collect::<Vec<_>>()
+        {
+            self.make_constant(j);
+        }
+    }
+
+    fn make_constant(&mut self, j: usize) {
+        (0..j.min(self.features)).for_each(|i| self.cross[i * self.width + j] = T::ZERO);
+        let row = self.row(j);
+        self.cross[row].fill(T::ZERO);
     }
 
     /// A column's exponent, unless it holds only zeros and so suits any.

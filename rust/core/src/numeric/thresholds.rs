@@ -245,6 +245,20 @@ impl EffectsGoal {
         Self { bound: 1e-36, most_gradient: 1e-52, least_gradient: 1e-56, usual_error: 1e-22 };
 }
 
+// Groups and windows
+
+/// A row keeps a group's dependencies if it misses them by no more than this share of their terms.
+/// That is above the rounding of `f32`.
+pub const KEPT_DEPENDENCY: f64 = 1e-6;
+/// Running sums are taken afresh once a sum of squares is below this share of its peak.
+pub const LEAST_SHARE_OF_PEAK: f64 = 1e-4;
+/// Sums below this, beside weights of about 1, have decayed to nothing. Their low parts are still
+/// normal numbers.
+pub const FADED_SQUARES: f64 = 1e-270;
+/// A longer gap between two rows counts as this many half-lives. The earlier rows then weigh 1e-45,
+/// which changes no digit, but still decide what the later ones leave open.
+pub const LONGEST_DECAY: f64 = 150.0;
+
 // The lasso
 
 /// The relative error that the standardised slopes of a lasso or an elastic net may have.

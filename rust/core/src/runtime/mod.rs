@@ -1,4 +1,5 @@
 //! What the machine lends: threads that can be interrupted, and memory that can be refused.
 
 pub mod memory;
+pub mod shared;
 pub mod threads;

@@ -185,7 +185,7 @@ impl<'a, T: Real> Reader<'a, T> {
     /// Copies a row as it was read, in full precision.
     #[inline(always)]
     pub fn copy_row(&self, i: usize, row: &mut [Dd]) {
-        row.iter_mut().enumerate().for_each(|(j, value)| *value = Dd::from(self.tile.column(j)[i]));
+        row.iter_mut().zip(self.tile.row(i)).for_each(|(own, value)| *own = value.to_dd());
         self.low_parts.iter().for_each(|(j, low)| row[*j].lo = low[i]);
     }
 }

@@ -134,22 +134,36 @@ pub const INFINITE: u8 = 2;
 
 /// Sets each present row's flags, and returns how many NaN each column has.
 pub fn flag_rows(table: &Table, weights: Option<&Table>, flags: &mut [u8]) -> Result<Vec<usize>> {
-    let mut counts = vec![0; table.columns()];
-    each_tile(&Data::new(table, &Table::new(table.rows()), weights)?, |rows, reader| {
-        let flags = &mut flags[rows.get(0)..][..rows.len()];
-        for (j, count) in counts.iter_mut().enumerate() {
-            let values = reader.tile.column(j);
-            if !with_simd!(|_| largest(values)).is_finite() {
-                for (flag, value) in flags.iter_mut().zip(values) {
-                    *count += usize::from(value.is_nan());
-                    *flag |= u8::from(value.is_nan()) * MISSING;
-                    *flag |= u8::from(value.is_infinite()) * INFINITE;
+    const TASK_ROWS: usize = 1 << 14;
+    let no_columns = Table::new(table.rows());
+    let data = Data::new(table, &no_columns, weights)?;
+    let mut totals = vec![0; table.columns()];
+    threads::fold_in_order(
+        data.rows.chunks(TASK_ROWS).zip(flags.chunks_mut(TASK_ROWS)),
+        table.rows().saturating_mul(table.columns()),
+        || Ok(vec![0; table.columns()]),
+        |counts, (task, flags)| {
+            each_tile(&Data { rows: task, ..data }, |rows, reader| {
+                let flags = &mut flags[rows.get(0) - task.get(0)..][..rows.len()];
+                for (j, count) in counts.iter_mut().enumerate() {
+                    let values = reader.tile.column(j);
+                    if !with_simd!(|_| largest(values)).is_finite() {
+                        for (flag, value) in flags.iter_mut().zip(values) {
+                            *count += usize::from(value.is_nan());
+                            *flag |= u8::from(value.is_nan()) * MISSING;
+                            *flag |= u8::from(value.is_infinite()) * INFINITE;
+                        }
+                    }
                 }
-            }
-        }
-        Ok(())
-    })?;
-    Ok(counts)
+                Ok(())
+            })
+        },
+        |counts| {
+            totals.iter_mut().zip(counts).for_each(|(total, own)| *total += std::mem::take(own));
+            Ok(())
+        },
+    )?;
+    Ok(totals)
 }
 
 /// Each column's weighted mean over its finite values. A column with none gets NaN.
