@@ -206,7 +206,7 @@ def test_a_value_that_is_not_finite_is_named(form, features):
         (Lasso(-1), "alpha must be a number of at least 0"),
         (ElasticNet(l1_ratio=2), "l1_ratio must be from 0 to 1"),
         (ElasticNetCV(l1_ratio=0), "no automatic grid"),
-        (ElasticNetCV(l1_ratio=[]), "from 1 to 1000000 penalties"),
+        (ElasticNetCV(l1_ratio=[]), "l1_ratio is empty"),
         (LassoCV(alphas=10**9), "from 1 to 1000000 penalties"),
         (LassoCV(eps=0), "eps must be a number above 0"),
         (LassoCV(cv=50), "more folds than there are rows"),
@@ -229,3 +229,10 @@ def test_saving_keeps_the_model_and_its_path(features, tmp_path):
         drawn_ends = [line.get_ydata()[-1] for line in top.lines[:-1]]
         assert sorted(drawn_ends) == sorted(model.path_coef_[:, -1])
     pyplot.close("all")
+
+
+def test_messages_about_grids():
+    X, y = np.arange(20.0).reshape(10, 2) ** 2, np.arange(10.0)
+    assert len(LassoCV(alphas=None).fit(X, y).alphas_) == 100
+    with pytest.raises(ValueError, match="alpha must be a finite number"):
+        Lasso(np.inf).fit(X, y)

@@ -281,3 +281,47 @@ def test_results_join_back_to_their_source(keys):
     windows = fit_rolling(source[["x"]], source[["y", "day"]], 5, groups=source["asset"])
     beside = source.hstack(windows.to_frame("polars", joinable=True))
     assert_array_equal(beside["y_forecast"], windows.forecast[:, 0])
+
+
+def daily():
+    X, y = regression(120, 1)
+    dates = pd.date_range("2024-01-01", periods=120)
+    return pd.DataFrame({"x": X[:, 0], "y": y, "date": dates, "asset": [*"ab"] * 60})
+
+
+def test_periods_and_a_list_of_keys_join_back():
+    frame = daily()
+    frame["month"] = frame["date"].dt.to_period("M")
+    keys = ["month", "asset"]
+    fits = fit_groups(frame[["x"]], frame["y"], frame[keys])
+    joined = frame.merge(fits.to_frame(joinable=True), on=keys)
+    assert_allclose(joined["intercept_coef"] + joined["x_coef"] * joined["x"], fits.fitted)
+    listed = fit_groups(frame[["x"]], frame["y"], [frame["month"], frame["asset"]])
+    assert listed.keys == fits.keys
+    assert_array_equal(listed.coef, fits.coef)
+    assert len(frame.merge(listed.to_frame(joinable=True), on=keys)) == 120
+    with pytest.raises(ValueError, match="groups has one key, but the fit had month"):
+        fits.predict(frame[["x"]], frame["asset"])
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["c", "b", "a"])])
+def test_arrow_keys_join_back(dtype):
+    table = pl.from_pandas(daily()).cast({"asset": dtype}).to_arrow()
+    fits = fit_groups(table.select(["x"]), table["y"], table.select(["asset"]))
+    joined = table.join(fits.to_frame("pyarrow", joinable=True), "asset", join_type="inner")
+    fitted = pl.from_arrow(joined).sort("date")
+    assert_allclose(fitted["intercept_coef"] + fitted["x_coef"] * fitted["x"], fits.fitted)
+
+
+def test_offsets_are_durations_and_minutes_are_no_months():
+    frame = daily()
+    X, y, time = frame["x"], frame["y"], frame["date"]
+    expected = fit_rolling(X, y, "30d", time=time).coef
+    assert_array_equal(fit_rolling(X, y, pd.offsets.Day(30), time=time).coef, expected)
+    for offset in (pd.offsets.MonthEnd(3), pd.offsets.MonthBegin(3), pd.offsets.BDay(3)):
+        with pytest.raises(ValueError, match="must be a duration"):
+            fit_rolling(X, y, offset, time=time)
+    with pytest.raises(ValueError, match="'6m' is in minutes, but time holds whole days"):
+        fit_rolling(X, y, half_life="6m", time=time)
+    with pytest.raises(ValueError, match="Pass a column"):
+        fit_rolling(X, y, 9, groups="asset")

@@ -7,6 +7,7 @@ import sklearn
 from exact import exact_fit
 from hypothesis import given
 from hypothesis import strategies as st
+from lasso_oracle import Conditions
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from sklearn import linear_model
@@ -184,6 +185,23 @@ def test_positive_coefficients_agree_with_nnls(seed, rows, features, log_conditi
     assert (model.coef_ >= 0).all()
     residual = np.linalg.norm(design @ (model.coef_ * scales) - target)
     assert residual == pytest.approx(optimize.nnls(design, target, maxiter=10_000)[1], abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_positive_coefficients_are_exact(seed):
+    random = np.random.default_rng(seed)
+    features, intercept, alpha = (
+        int(random.integers(2, 14)),
+        seed % 3 > 0,
+        [0, 0, 3.0][seed // 3 % 3],
+    )
+    X = conditioned(60, features, 10 ** random.uniform(0, 6), random)
+    y = X @ random.normal(size=features) + 10 ** random.uniform(-9, 0) * random.normal(size=60)
+    X = (X + random.choice([0, 30], features)) * 10 ** random.uniform(-4, 4, features)
+    weights = weights_for(60) if seed % 2 else np.ones(60)
+    model = Ridge(alpha, intercept, positive=True).fit(X, y, weights)
+    conditions = Conditions(X, y, weights, intercept)
+    assert conditions.error(model.coef_, alpha / weights.sum(), 0.0, positive=True) < 1e-12
 
 
 def test_positive_agrees_with_scikit_learn():

@@ -6,6 +6,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from ._inputs.conversion.grouping import is_list_of_series
+from ._inputs.parameters import check_choice
+
 
 def _of_one_type(labels: list[Any]) -> list[Any]:
     """Labels for Polars or Arrow, which hold neither pandas' own objects nor mixed types."""
@@ -35,6 +38,33 @@ def by_target(columns: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return split
 
 
+def dtypes_for_joins(keys: Any) -> tuple[str, tuple[Any, ...]]:
+    """The library of a frame or series, and each dtype that a join needs again, or None."""
+    if is_list_of_series(keys):
+        parts = [*map(dtypes_for_joins, keys)]
+        is_one_library = len({library for library, _ in parts}) == 1
+        return parts[0][0], tuple(own for _, dtypes in parts for own in dtypes if is_one_library)
+    library = type(keys).__module__.partition(".")[0]
+    if library == "polars":
+        dtypes = keys.dtypes if hasattr(type(keys), "dtypes") else [keys.dtype]
+        return library, tuple(None if own.is_nested() else own for own in dtypes)
+    if library == "pyarrow":
+        dtypes = keys.schema.types if hasattr(keys, "schema") else [keys.type]
+        return library, tuple(None if own.num_fields else own for own in dtypes)
+    if library == "pandas":
+        dtypes = keys.dtypes if keys.ndim > 1 else [keys.dtype]
+        return library, tuple(own if own.name.startswith("period") else None for own in dtypes)
+    return library, ()
+
+
+def _cast(frame: Any, backend: str, name: str, dtype: Any) -> Any:
+    if backend == "pyarrow":
+        values = frame[name].cast(getattr(dtype, "value_type", dtype))
+        values = values.dictionary_encode() if hasattr(dtype, "index_type") else values
+        return frame.set_column(frame.column_names.index(name), name, values.cast(dtype))
+    return frame.cast({name: dtype}) if backend == "polars" else frame.astype({name: dtype})
+
+
 def to_frame(
     columns: list[tuple[str, Any]],
     backend: Any,
@@ -43,8 +73,9 @@ def to_frame(
 ) -> Any:
     """A native frame, with `index` if it is pandas, and otherwise with nulls in place of NaN.
 
-    A taken name gets a trailing underscore. `dtypes` are narwhals' for some of the columns.
+    A taken name gets a trailing underscore. `dtypes` are the backend's, for some of the columns.
     """
+    check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
     named: dict[str, Any] = {}
     for name, values in columns:
         while name in named:
@@ -56,6 +87,7 @@ def to_frame(
     if backend != "pandas":
         floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
         table = table.with_columns(*(table[name].fill_nan(None) for name in floats))
-        table = table.with_columns(*(table[name].cast(own) for name, own in (dtypes or {}).items()))
     frame = table.to_native()
+    for name, dtype in (dtypes or {}).items():
+        frame = frame if dtype is None else _cast(frame, backend, name, dtype)
     return frame.set_axis(index) if backend == "pandas" and index is not None else frame

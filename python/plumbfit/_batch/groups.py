@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .. import _plumbfit
@@ -11,13 +10,15 @@ from .._inputs.conversion.alignment import check_aligned
 from .._inputs.conversion.arrays import Array, is_frame_like
 from .._inputs.conversion.columns import label_text
 from .._inputs.conversion.frames import Source
-from .._inputs.conversion.grouping import number_labels
+from .._inputs.conversion.grouping import is_list_of_series, number_labels
 from .._inputs.conversion.labels import object_array
 from .._inputs.dataset import check_size
 from .._inputs.parameters import check_choice, check_number
 from .._inputs.terms.coding import Unseen
 from .._inputs.terms.schema import warn_of_unseen
 from .._inputs.timeline import MOST_LAG, Timeline, default_lag
+from .._to_frame import dtypes_for_joins
+from .._wording import listed
 from .results import Fits, infinite_rows, read_rows, split_records
 
 _COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
@@ -44,7 +45,7 @@ class GroupFits(Fits):
     """
 
     keys: tuple[str, ...] = ("group",)
-    _polars_dtypes: tuple[Any, ...] = ()  # Polars joins only keys of one dtype.
+    _source_dtypes: tuple[str, tuple[Any, ...]] = ("", ())
     _schema: Any = None
     _predictors: Any = None
 
@@ -56,14 +57,15 @@ class GroupFits(Fits):
         return [*zip(self.keys, parts, strict=True)]
 
     def _key_dtypes(self, backend: str) -> dict[str, Any]:
-        return (
-            dict(zip(self.keys, self._polars_dtypes, strict=False)) if backend == "polars" else {}
-        )
+        library, dtypes = self._source_dtypes
+        return dict(zip(self.keys, dtypes, strict=False)) if backend == library else {}
 
     def _codes_of(self, groups: Any, rows: int) -> Array:
         """Each row's position among the fitted groups, or -1."""
         assert self.groups is not None
         labels, codes = number_labels(groups, "groups", rows, np.zeros(rows, bool))
+        if len(labels) and len(self.keys) > 1 and not isinstance(labels[0], tuple):
+            raise ValueError(f"groups has one key, but the fit had {listed([*self.keys])}")
         exact = {label: k for k, label in enumerate(self.groups.tolist())}
         found = [exact.get(label, -1) for label in labels.tolist()]
         if -1 in found or self.groups.dtype != labels.dtype:
@@ -102,7 +104,8 @@ class GroupFits(Fits):
         check_aligned(X=X, groups=groups)
         features = self._schema.read(X, "fit_groups", allow_1d=True)
         check_size(features)
-        if len(self.keys) > 1 and sorted(names := _key_names(groups)) == sorted(self.keys):
+        names = _key_names(groups) if is_frame_like(groups) else ()
+        if len(self.keys) > 1 and sorted(names) == sorted(self.keys):
             groups = Source.of(groups, "groups").select([*map(names.index, self.keys)]).values
         features, table = self._schema.encode_new(features, None, "drop")
         values = _plumbfit.predict_groups(
@@ -117,17 +120,11 @@ class GroupFits(Fits):
 
 
 def _key_names(groups: Any) -> tuple[str, ...]:
+    if is_list_of_series(groups):
+        return tuple(name for part in groups for name in _key_names(part))
     if not is_frame_like(groups):
         return ("group",)
     return tuple(str(name) for _, name in Source.of(groups, "groups").named_series("group"))
-
-
-def _polars_dtypes(groups: Any) -> tuple[Any, ...]:
-    if not type(groups).__module__.startswith("polars"):
-        return ()
-    keys = nw.from_native(groups, allow_series=True)
-    dtypes = (keys.dtype,) if isinstance(keys, nw.Series) else tuple(keys.schema.dtypes())
-    return () if any(dtype.is_nested() for dtype in dtypes) else dtypes
 
 
 def _lags(cov_type: str, max_lag: Any, codes: Array, count: int) -> list[int]:
@@ -213,7 +210,7 @@ def fit_groups(
         fitted=fitted,
         residuals=residuals,
         keys=_key_names(groups),
-        _polars_dtypes=_polars_dtypes(groups),
+        _source_dtypes=dtypes_for_joins(groups),
         _schema=data.schema,
         _predictors=predictors,
     )

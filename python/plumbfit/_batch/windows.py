@@ -1,5 +1,6 @@
 """A regression for the window that ends at each row."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,17 +29,31 @@ class Windows(NamedTuple):
     least_rows: int
 
 
+def _seems_months(value: Any, time: Numbers) -> bool:
+    is_bare_minutes = isinstance(value, str) and re.fullmatch(r"\s*\d{1,2}\s*m\s*", value)
+    if not is_bare_minutes:
+        return False
+    steps = np.diff(time.whole().ravel())
+    return bool(steps.any()) and not (steps % 86_400).any()
+
+
 def _length(name: str, value: Any, time: Numbers | None) -> Any:
     is_calendar = time is not None and time.kind != "number"
     if is_duration(value):
         if not is_calendar:
             lack = "there is no time" if time is None else "time holds plain numbers"
             raise ValueError(f"{name} is the duration {value!r}, but {lack}. Pass dates as time")
+        if time is not None and _seems_months(value, time):
+            raise ValueError(
+                f"{name}={value!r} is in minutes, but time holds whole days. Months have no one "
+                'length: write days, such as "90d"'
+            )
         return nanoseconds_of(value, name)
     if is_calendar:
         raise ValueError(
             f'time holds dates, so {name} must be a duration such as "90d", not {value!r}. To '
-            "count rows, leave time out"
+            "count rows or periods, leave time out or number the periods. A window and a half-life "
+            "are in the same measure"
         )
     check_number(name, value, above=True, whole=name == "window" and time is None)
     return min(value.item() if isinstance(value, np.generic) else value, _LONGEST)

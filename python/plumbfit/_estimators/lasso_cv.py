@@ -121,6 +121,8 @@ class ElasticNetCV(SparseModel):
     def _penalties(self) -> Penalties:
         check_solver_options(self)
         ratios = np.atleast_1d(as_real(self.l1_ratio, "l1_ratio")).astype(float).ravel().tolist()
+        if not ratios:
+            raise ValueError("l1_ratio is empty; it needs at least one value")
         for ratio in ratios:
             check_l1_ratio(ratio)
         objective = Objective.checked(self.fit_intercept, self.positive)

@@ -198,7 +198,9 @@ class RidgeCV(PenalisedModel):
         """A scorer may ask anything of each fold's model, so each is fitted."""
         from sklearn.model_selection import GridSearchCV
 
-        ridge = Ridge(fit_intercept=self.fit_intercept, missing=self.missing)
+        # X has no gaps by now under "raise", and a level that only a fold lacks is no error.
+        missing = "mean" if self.missing == "raise" else self.missing
+        ridge = Ridge(fit_intercept=self.fit_intercept, missing=missing)
         if is_routing_enabled():
             ridge.set_fit_request(sample_weight=True)
         search = GridSearchCV(
@@ -214,7 +216,7 @@ class RidgeCV(PenalisedModel):
 
     def _left_out(self, folds: RidgeFolds, keep_rows: bool) -> _plumbfit.RidgeErrors:
         data = folds.data
-        with data.explained():
+        with data.explained(saving_memory="If X is sparse, cv=5 needs no such matrix"):
             result = _plumbfit.ridge_errors(
                 *(data.x, data.targets, data.weights),
                 intercept=folds.intercept,

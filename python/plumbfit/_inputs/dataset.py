@@ -116,8 +116,9 @@ class Dataset:
         return float(self.weights.sum(dtype=np.float64))
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Restate the core's errors with the names of the columns behind them."""
+    def explained(self, saving_memory: str = "") -> Iterator[None]:
+        """Restate the core's errors with the names of the columns behind them, and with
+        any advice on `saving_memory`."""
         try:
             yield
         except NotFiniteError as error:
@@ -125,7 +126,7 @@ class Dataset:
         except MemoryLimitError as error:
             largest = max(self.schema.columns, key=lambda column: len(column.levels), default=None)
             if largest is None or 4 * len(largest.levels) < self.x.shape[1]:
-                raise
+                raise MemoryLimitError(f"{error}. {saving_memory}".strip(". ")) from None
             cause = f"column {largest.name!r} has {len(largest.levels)} levels, each a term"
             raise MemoryLimitError(f"{cause}, so {error}") from None
 

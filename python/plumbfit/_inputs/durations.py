@@ -23,8 +23,12 @@ _UNITS |= {f"{word}s": size for word, size in _UNITS.items() if len(word) > 2}
 _PART = r"\s*(\d+(?:\.\d+)?)\s*([^\W\d]+)\s*"
 
 
+def _is_offset(value: Any) -> bool:
+    return type(value).__module__ == "pandas._libs.tslibs.offsets"
+
+
 def is_duration(value: Any) -> bool:
-    return isinstance(value, str | datetime.timedelta | np.timedelta64)
+    return isinstance(value, str | datetime.timedelta | np.timedelta64) or _is_offset(value)
 
 
 def _from_parts(parts: list[tuple[Any, str]]) -> int | None:
@@ -40,6 +44,8 @@ def _from_parts(parts: list[tuple[Any, str]]) -> int | None:
 def nanoseconds_of(value: Any, name: str) -> int:
     if hasattr(value, "to_timedelta64"):
         value = value.to_timedelta64()
+    elif _is_offset(value):
+        value = f"{value.n}{value.name}"
     if isinstance(value, str):
         is_sound = len(value) < 100 and re.fullmatch(f"(?:{_PART})+", value)
         length = _from_parts(re.findall(_PART, value)) if is_sound else None

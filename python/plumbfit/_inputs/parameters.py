@@ -24,8 +24,10 @@ def check_number(
     sound = isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
     sound = sound and np.isfinite(float(value))
     if not sound or value < least or (above and value == least):
-        wanted = f"{'an integer' if whole else 'a number'} {'above' if above else 'of at least'}"
-        raise ValueError(f"{name} must be {wanted} {least}, not {value!r}")
+        is_infinite = isinstance(value, numbers.Real) and value == np.inf
+        noun = "an integer" if whole else "a finite number" if is_infinite else "a number"
+        bound = f"{'above' if above else 'of at least'} {least}"
+        raise ValueError(f"{name} must be {noun} {bound}, not {value!r}")
 
 
 def checked_penalties(values: Any, name: str, *, above: bool) -> list[float]:

@@ -31,6 +31,7 @@ def check_l1_ratio(value: Any) -> None:
 def read_alphas(alphas: Any, eps: Any, n_ratios: int = 1) -> Grid | list[float]:
     """A grid, or the given values from the largest down, once for each ratio."""
     check_number("eps", eps, above=True)
+    alphas = 100 if alphas is None else alphas
     if isinstance(alphas, numbers.Integral):
         check_number("alphas", alphas, least=1, whole=True)
         return Grid(min(int(alphas), 2**40), float(eps))
@@ -46,7 +47,9 @@ class Penalties(NamedTuple):
     def solve(
         self, data: Dataset, splits: Sequence[Split] = (), folds_only: bool = False
     ) -> _plumbfit.LassoPaths:
-        with data.explained():
+        has_levels = any(column.levels for column in data.schema.columns)
+        advice = "Or raise alpha or eps, so that fewer coefficients are not 0"
+        with data.explained(saving_memory="" if has_levels else advice):
             return _plumbfit.lasso_paths(
                 *(data.x, data.targets, data.weights, splits),
                 folds_only=folds_only,

@@ -100,6 +100,10 @@ def path(
         return _validated(model, ax)
     if X is None or y is None:
         raise ValueError("X and y are required, unless the model was cross-validated")
+    if not model.l1_ratio:
+        raise ValueError(
+            "with l1_ratio=0 no alpha makes every coefficient 0, so a path has no start"
+        )
     options = {name: getattr(model, name) for name in ("fit_intercept", "positive", "missing")}
     alphas, coefs, _ = enet_path(
         X, y, l1_ratio=model.l1_ratio, sample_weight=sample_weight, **options

@@ -31,9 +31,15 @@ def _check_labelled(codes: Array, name: str, present: Array | None) -> None:
         raise ValueError(f"{name} has a missing label at row {unlabelled.argmax()}")
 
 
+def is_list_of_series(values: Any) -> bool:
+    return isinstance(values, list | tuple) and len(values) > 0 and is_frame_like(values[0])
+
+
 def number_labels(values: Any, name: str, rows: int, present: Array | None) -> tuple[Array, Array]:
     """The sorted distinct labels and each row's code. Only absent rows may lack a label."""
-    columns = number_columns(values, name)
+    parts = values if is_list_of_series(values) else [values]
+    check_aligned(**{f"{name}[{j}]": part for j, part in enumerate(parts)})
+    columns = [column for part in parts for column in number_columns(part, name)]
     found = _sorted_and_used(columns[0] if len(columns) == 1 else combined(columns), name, rows)
     _check_labelled(found.codes, name, present)
     return found.values, found.codes

@@ -185,7 +185,8 @@ def number_array(values: Any, name: str) -> Labels:
         values = values.tolist()
     array = object_array(values) if isinstance(values, list | tuple) else np.asarray(values)
     if array.ndim != 1:
-        raise ValueError(f"{name} must have 1 dimension, but has shape {array.shape}")
+        advice = "" if array.ndim else ". Pass a column, with a value for each row"
+        raise ValueError(f"{name} must have 1 dimension, but has shape {array.shape}{advice}")
     if array.dtype.kind in "OT" or array.dtype.itemsize == 0:
         return number_objects(array.astype(object, copy=False))
     if array.dtype.kind == "f":

@@ -25,7 +25,7 @@ pub fn fit(data: &Data, spec: &Spec) -> Result<Fit> {
     check_shape(data.rows.len(), data.features() + usize::from(is_mean), data.targets())?;
     let objectives = spec.objectives(data.targets())?;
     if spec.positive {
-        return positive::fit(&Arc::new(Moments::from_data(data)?), &objectives);
+        return positive::fit_rows(data, &objectives);
     }
     if spec.sandwich.is_none()
         && !spec.omits_dependent

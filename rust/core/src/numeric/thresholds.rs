@@ -79,6 +79,8 @@ pub const MOST_FEATURES_KEPT: usize = 256;
 pub const MOST_FEATURES_RETRIED: usize = 3000;
 /// A correlation with the residuals that is smaller than this is rounding.
 pub const ROUNDING_CORRELATION: f64 = 1e-27;
+/// One that is larger than this has a sure sign in `f64`, at any condition that `f64` is used for.
+pub const CLEAR_CORRELATION: f64 = 1e-9;
 /// The default bound on the relative error of each coefficient.
 pub const DESCENT_TOLERANCE: f64 = 1e-8;
 /// A column is set apart if it is this many times as large as those that the rows' products need.

@@ -1,14 +1,17 @@
 //! Least squares with no negative slopes: Lawson and Hanson's active-set method on a summary.
+//!
+//! That works in double-double. Where there are rows, a guess in `f64` is tried first.
 
 use super::equations::penalty;
-use super::normal;
 use super::solution::Solution;
-use crate::Result;
+use super::{lasso, normal};
 use crate::fit::{Accuracy, Coefficients, Fit, Objective, Precision, Solver, Squares};
 use crate::moments::Moments;
 use crate::numeric::real::{Dd, Real};
-use crate::numeric::thresholds::ROUNDING_CORRELATION;
+use crate::numeric::thresholds::{CLEAR_CORRELATION, PROMISE, ROUNDING_CORRELATION};
 use crate::runtime::{memory, threads};
+use crate::table::{Data, Selected};
+use crate::{Error, Result};
 use std::sync::Arc;
 
 struct Problem<'a> {
@@ -35,6 +38,12 @@ impl Problem<'_> {
             (descent[j], objective) = (descent[j] - pull, objective.add_product(pull, slope));
         }
         Point { slopes, descent, objective, error }
+    }
+
+    /// A feature's descent, over its norm and the target's. It is NaN for a constant.
+    fn correlation(&self, point: &Point, j: usize) -> f64 {
+        let norm = |j| self.moments.product(j, j, self.intercept).hi.sqrt();
+        point.descent[j].hi / norm(j) / norm(self.moments.features + self.target)
     }
 
     /// The best point with no negative slope that is reached from `start` using only the `free`
@@ -85,10 +94,7 @@ impl Problem<'_> {
     fn solve(&self) -> Result<Point> {
         let p = self.moments.features;
         let mut point = self.point(vec![Dd::ZERO; p], 0.0);
-        let norm = |j| self.moments.product(j, j, self.intercept).hi.sqrt();
-        let helps = |point: &Point, j: usize| {
-            point.descent[j].hi > ROUNDING_CORRELATION * norm(j) * norm(p + self.target)
-        };
+        let helps = |point: &Point, j: usize| self.correlation(point, j) > ROUNDING_CORRELATION;
         'improve: while (0..p).any(|j| point.slopes[j].hi == 0.0 && helps(&point, j)) {
             let free: Vec<usize> =
                 (0..p).filter(|&j| point.slopes[j].hi > 0.0 || helps(&point, j)).collect();
@@ -104,25 +110,84 @@ impl Problem<'_> {
         }
         Ok(point)
     }
+
+    /// Guesses which slopes are not 0 and fits those columns alone. That is the answer if none is
+    /// negative, and every other column would clearly make the fit worse.
+    fn guess(&self, data: &Data, objective: &Objective) -> Result<Option<Point>> {
+        let p = self.moments.features;
+        let free = match lasso::guess_positive_features(self.moments, objective, self.target) {
+            Err(Error::SlopeOutOfRange { .. }) => Vec::new(),
+            free => free?,
+        };
+        if free.is_empty() {
+            return Ok(None);
+        }
+        let (x, y) = (Selected::new(data.x, &free)?, Selected::new(data.y, &[self.target])?);
+        let part = Data { x: &x.table()?, y: &y.table()?, ..*data };
+        let fit = normal::fit_rows(&part, &[Objective::new(self.intercept, self.alpha, 1)])?;
+        let exponents = &self.moments.units.columns;
+        let own_exponents = &fit.coefficients.units.columns;
+        let target_shift = own_exponents[free.len()] - exponents[p + self.target];
+        let mut slopes = vec![Dd::ZERO; p];
+        for ((&j, slope), own) in free.iter().zip(&fit.coefficients.slopes).zip(own_exponents) {
+            slopes[j] = slope.scaled(target_shift + exponents[j] - own);
+        }
+        let mut point = self.point(slopes, fit.accuracy.error);
+        let is_settled = |j: usize| match free.binary_search(&j) {
+            Ok(_) => point.slopes[j].hi > 0.0,
+            Err(_) => self.correlation(&point, j) < -CLEAR_CORRELATION,
+        };
+        let is_answer = point.error <= PROMISE && (0..p).all(is_settled);
+        // The refitted residuals are measured from the rows, and so are right even if tiny.
+        if self.alpha == 0.0 {
+            let weight_shift = fit.coefficients.units.weight - self.moments.units.weight;
+            point.objective =
+                Dd::from(fit.squares[0].residual).scaled(2 * target_shift + weight_shift);
+        }
+        Ok(is_answer.then_some(point))
+    }
+}
+
+pub fn fit_rows(data: &Data, objectives: &[Objective]) -> Result<Fit> {
+    let mut summary = normal::Summary::new(data);
+    if let [objective] = objectives
+        && data.features() < data.rows.len()
+        && let Some(unconstrained) = summary.attempt::<f64>(objectives)?
+        && unconstrained.rank.independent == data.features()
+        && let Some(fit) = constrained(unconstrained, objective, |own| own.guess(data, objective))?
+    {
+        return Ok(fit);
+    }
+    fit(&Arc::new(Moments::from_data(data)?), objectives)
 }
 
 pub fn fit(moments: &Arc<Moments>, objectives: &[Objective]) -> Result<Fit> {
     let fits = objectives.iter().map(|objective| {
-        fit_targets(normal::suited_to_penalty(moments, objective.alpha)?, objective)
+        let moments = normal::suited_to_penalty(moments, objective.alpha)?;
+        let unconstrained = normal::fit_summary(&moments, std::slice::from_ref(objective))?;
+        let fit = constrained(unconstrained, objective, |own| own.solve().map(Some))?;
+        Ok(fit.expect("`solve` always gives a point"))
     });
     Fit::stack(fits.collect::<Result<_>>()?, objectives)
 }
 
-/// The fit has no covariance, as the usual one does not hold for constrained slopes.
-fn fit_targets(moments: Arc<Moments>, objective: &Objective) -> Result<Fit> {
-    let unconstrained = normal::fit_summary(&moments, std::slice::from_ref(objective))?;
+/// The fit, if `solve` finds each target's point. It has no covariance, as the usual one does not
+/// hold for constrained slopes.
+fn constrained(
+    unconstrained: Fit,
+    objective: &Objective,
+    solve: impl Fn(&Problem) -> Result<Option<Point>>,
+) -> Result<Option<Fit>> {
+    let moments = unconstrained.moments.clone().expect("the normal equations keep their summary");
     let p = moments.features;
     let mut slopes = memory::with_capacity(p * objective.targets.len())?;
     let mut squares = Vec::new();
     let mut accuracy = Accuracy::new(Precision::DoubleDouble, 0.0);
     for &target in &objective.targets {
         let Objective { intercept, alpha, .. } = *objective;
-        let point = Problem { moments: &moments, target, intercept, alpha }.solve()?;
+        let Some(point) = solve(&Problem { moments: &moments, target, intercept, alpha })? else {
+            return Ok(None);
+        };
         let total = moments.product(p + target, p + target, unconstrained.rank.spans_constant);
         slopes.extend(point.slopes);
         squares.push(Squares {
@@ -135,5 +200,6 @@ fn fit_targets(moments: Arc<Moments>, objective: &Objective) -> Result<Fit> {
     accuracy.promised_error = unconstrained.accuracy.promised_error;
     let Fit { coefficients, sample, rank, .. } = unconstrained;
     let coefficients = Coefficients { slopes, ..coefficients };
-    Ok(Fit::new(Solver::ActiveSet, coefficients, sample, rank, squares, accuracy, Some(moments)))
+    let moments = Some(moments);
+    Ok(Some(Fit::new(Solver::ActiveSet, coefficients, sample, rank, squares, accuracy, moments)))
 }

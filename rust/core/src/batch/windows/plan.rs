@@ -119,7 +119,8 @@ pub fn add_steps(
         if times.is_some() && place > 0 {
             require!(
                 (time - time_at(place - 1)).hi >= 0.0,
-                "time runs backwards at row {row}, which is earlier than row {}. Sort the rows by time",
+                "time runs backwards at row {row}, which is earlier than row {}. Sort the rows by time, \
+                 and pass any groups",
                 rows.get(place - 1)
             );
         }

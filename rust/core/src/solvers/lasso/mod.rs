@@ -27,7 +27,7 @@ pub use paths::{Alphas, Paths, Settings};
 pub use point::{Point, Term};
 
 use crate::Result;
-use crate::fit::{check_present, check_shape};
+use crate::fit::{Objective, check_present, check_shape};
 use crate::moments::Moments;
 use crate::numeric::real::Dd;
 use crate::numeric::thresholds::MOST_FEATURES_KEPT;
@@ -56,6 +56,21 @@ pub fn solve(data: &Data, settings: &Settings, alphas: Alphas, splits: &[Split])
     } else {
         summarized::solve(data, settings, alphas, splits)
     }
+}
+
+/// The features whose slopes are above 0 in ridge with no negative slope, as far as `f64` can tell.
+pub(super) fn guess_positive_features(
+    moments: &Moments,
+    objective: &Objective,
+    target: usize,
+) -> Result<Vec<usize>> {
+    let products = products::Products::<f64>::new(moments, objective.intercept)?;
+    let l2 = Dd::from(objective.alpha).scaled(-moments.units.weight) / moments.weight;
+    let mut active_set = active_set::ActiveSet::new(&products, target, true, &[]);
+    let point = active_set.solve(point::Penalty { l1: Dd::default(), l2 })?;
+    let mut features = Vec::from_iter(point.terms.iter().map(|term| term.column));
+    features.sort_unstable();
+    Ok(features)
 }
 
 /// The paths of a summary whose rows are no longer at hand.

@@ -225,7 +225,8 @@ impl<'a> Fold<'a> {
 /// than all, which need no further round.
 fn working_set(mut needed: Vec<usize>, pulls: &[f64], count: usize) -> Vec<usize> {
     let mut ranked = Vec::from_iter(0..pulls.len());
-    if 2 * count.max(needed.len()) >= pulls.len() {
+    let all_fit = memory::check_matrix::<Dd>(pulls.len(), pulls.len() + 1).is_ok();
+    if count >= pulls.len() || all_fit && 2 * count.max(needed.len()) >= pulls.len() {
         return ranked;
     }
     ranked.select_nth_unstable_by(count, |&a, &b| pulls[b].total_cmp(&pulls[a]).then(a.cmp(&b)));
