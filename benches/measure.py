@@ -1,6 +1,7 @@
 """The time and the memory of one call."""
 
 import ctypes
+import gc
 import re
 import sys
 import time
@@ -33,6 +34,7 @@ def seconds_and_memory(call):
     """One call's time, and how far it raises the resident memory: None without Linux and glibc."""
     if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         return seconds(call), None
+    gc.collect()  # Garbage that is freed during the call would hide its growth.
     libc.malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = resident("VmRSS")

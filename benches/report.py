@@ -1,5 +1,5 @@
-"""Rewrite the figures of docs/benchmarks.md and the README's chart from `--results` files, and print
-the README's sentence.
+"""Rewrite the figures of docs/benchmarks.md and the README's chart from `--results` files, and
+print the README's sentence.
 
 Each processor and level gets a row of the headline table. The first file's also gives the other
 tables and the chart. Files of the same processor and level are merged, and later ones win.

@@ -231,8 +231,20 @@ def test_saving_keeps_the_model_and_its_path(features, tmp_path):
     pyplot.close("all")
 
 
+def test_a_grid_that_ends_too_soon_warns():
+    X, y = regression(200, 4)
+    X[:, 0] *= 1e3
+    with pytest.warns(UserWarning, match="still falling there.*eps below 0.001"):
+        LassoCV().fit(X, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        LassoCV(eps=1e-8).fit(X, y)
+
+
 def test_messages_about_grids():
     X, y = np.arange(20.0).reshape(10, 2) ** 2, np.arange(10.0)
     assert len(LassoCV(alphas=None).fit(X, y).alphas_) == 100
+    with pytest.raises(TypeError, match="X is a dict"):
+        Lasso().fit({"a": y}, y)
     with pytest.raises(ValueError, match="alpha must be a finite number"):
         Lasso(np.inf).fit(X, y)

@@ -8,15 +8,27 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from .._inference.warnings import warn_of_inaccurate_path
 from .._inputs.conversion.arguments import as_real
+from .._inputs.conversion.arrays import Array
 from .._inputs.dataset import Dataset
 from .._inputs.terms.schema import warn_of_unseen
-from .._selection.lasso_folds import LassoFolds, Penalties, check_l1_ratio, read_alphas
+from .._selection.lasso_folds import Grid, LassoFolds, Penalties, check_l1_ratio, read_alphas
 from .._selection.routing import route, router_of
 from .._selection.splits import check_groups, is_leave_one_out, make_splits, split_by
 from ..exceptions import warn_caller
 from .lasso import SparseModel
 from .options import check_solver_options, within_n_jobs
 from .solving import Objective
+
+
+def _warn_if_grid_is_short(errors: Array, grid: Grid) -> None:
+    """A column in large units starts the grid so high that it ends before the others enter."""
+    earlier = errors[-1 - len(errors) // 10]
+    if errors[-1] == errors.min() and errors[-1] < 0.98 * earlier:
+        warn_caller(
+            "the least alpha of the grid is the best, and the folds' error is still falling there. "
+            f"Standardise the columns, or set eps below {grid.least_share:g}",
+            UserWarning,
+        )
 
 
 class ElasticNetCV(SparseModel):
@@ -180,7 +192,10 @@ class ElasticNetCV(SparseModel):
         if not (scored := errors[~np.isnan(errors).all(axis=1)]).size:
             raise ValueError("no fold has a test row that can be scored")
         # Dividing first keeps the squares in range.
-        best = int(np.square(scored / (scored.max() or 1)).mean(axis=0).argmin())
+        means = np.square(scored / (scored.max() or 1)).mean(axis=0)
+        best = int(means.argmin())
+        if isinstance(grid := penalties.alphas, Grid):
+            _warn_if_grid_is_short(means.reshape(-1, grid.size)[best // grid.size], grid)
         if folds.unseen:
             warn_of_unseen(folds.unseen, self.missing, "a training fold")
         warn_of_inaccurate_path(folds.excess_error)

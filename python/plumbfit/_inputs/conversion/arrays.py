@@ -79,6 +79,8 @@ def split_real(values: Array, name: str) -> tuple[Array, Array | None]:
         raise ValueError(f"Complex data not supported: {name} must be real")
     if types & {np.datetime64, np.timedelta64}:
         raise ValueError(f"{name} holds times as objects; pass a frame, or an array of their dtype")
+    if values.ndim == 0 and dict in types:
+        raise TypeError(f"{name} is a dict. Make it a frame, as with pandas.DataFrame({name})")
     if kind != "O":
         raise ValueError(f"{name} must hold numbers, but its dtype is {values.dtype}")
     if blank := {own for own in types if own.__name__ == "NAType"}:

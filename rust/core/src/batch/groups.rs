@@ -60,7 +60,7 @@ fn gathered(data: &Data, grouping: &Grouping) -> Result<Option<Vec<f64>>> {
     Ok((!has_low_parts.into_inner()).then_some(values))
 }
 
-/// Writes a [`Record`] and a [`predictor`] for each group.
+/// Writes a `Record` and a [`predictor`] for each group.
 pub fn fit_groups(
     data: &Data,
     groups: &Groups,

@@ -98,17 +98,25 @@ impl<'a> Predictor<'a> {
     /// needs no check.
     #[inline(always)]
     pub(super) fn apply(&self, target: usize, x: &[Dd], y: Dd, was_fitted: bool) -> [f64; 2] {
+        if was_fitted || self.is_determined(x) {
+            self.apply_unchecked(target, x.iter().copied(), y)
+        } else {
+            [f64::NAN; 2]
+        }
+    }
+
+    #[inline(always)]
+    fn apply_unchecked(&self, target: usize, x: impl Iterator<Item = Dd>, y: Dd) -> [f64; 2] {
         let p = self.features;
         let slopes = &self.values[2 * (p + self.targets) + p * (1 + target)..][..p];
         let centers = self.values.as_chunks::<2>().0;
         let mut sum = 0.0;
-        for ((&slope, &value), &[hi, lo]) in slopes.iter().zip(x).zip(centers) {
-            let slope = if slope.is_nan() { 0.0 } else { slope };
-            sum += slope * f64::difference(value, Dd { hi, lo });
+        for ((&slope, &[hi, lo]), value) in slopes.iter().zip(centers).zip(x) {
+            if !slope.is_nan() {
+                sum += slope * f64::difference(value, Dd { hi, lo });
+            }
         }
-        if !(sum.is_finite() && (was_fitted || self.is_determined(x))) {
-            sum = f64::NAN;
-        }
+        let sum = if sum.is_finite() { sum } else { f64::NAN };
         let center = self.center(p + target);
         [center.hi + (center.lo + sum), f64::difference(y, center) - sum]
     }
@@ -148,15 +156,19 @@ pub fn predict_groups(
                     out.fill(f64::NAN);
                     continue;
                 };
-                reader.copy_row(i, &mut row[..data.width()]);
+                let predictor = Predictor::new(p, targets, values);
                 let was_fitted = data.targets() > 0 && weights[i] > 0.0;
+                let is_plain = was_fitted && reader.low_parts().is_empty();
+                if !is_plain {
+                    reader.copy_row(i, &mut row[..data.width()]);
+                }
                 for target in 0..targets {
-                    let [fitted, residual] = Predictor::new(p, targets, values).apply(
-                        target,
-                        row,
-                        row[p + target],
-                        was_fitted,
-                    );
+                    let [fitted, residual] = if is_plain {
+                        let y = Dd::from(reader.tile.column(p + target)[i]);
+                        predictor.apply_unchecked(target, reader.tile.row(i).map(Dd::from), y)
+                    } else {
+                        predictor.apply(target, row, row[p + target], was_fitted)
+                    };
                     out[target] = fitted;
                     out.get_mut(targets + target).into_iter().for_each(|out| *out = residual);
                 }

@@ -74,7 +74,7 @@ fn stretches(steps: &[Step], windows: &Windows) -> impl Iterator<Item = Range<us
     })
 }
 
-/// Writes a [`Record`] for each row. `codes` gives each row's group, or a negative number for none.
+/// Writes a `Record` for each row. `codes` gives each row's group, or a negative number for none.
 /// Rows whose weight is not 0 must be finite.
 pub fn fit_rolling(
     data: &Data,
