@@ -120,7 +120,7 @@ for work, rows, features, target in [
 ]:
     name, rivals = WORK[work]
     case(f"{name} {rows:,}×{features:,}", target, rivals, lasso, work, generated, rows, features)
-for table, shape in {"diabetes": "442×10", "Ames": "2,930×276", "NCI60": "64×6,829"}.items():
+for table, shape in {"diabetes": "442×10", "Ames": "2,930×272", "NCI60": "64×6,829"}.items():
     for work in ("path", "folds"):
         name, rivals = WORK[work]
         case(f"{name} {table} {shape}", 2, rivals, lasso, work, real, table)

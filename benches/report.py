@@ -36,7 +36,7 @@ IN_SHORT = {
     "regress flights 336,776 rows, pandas": "A formula with standard errors: flights",
     "effects flights 336,776 rows": "Three fixed effects, clustered: flights",
     "effects 1,000,000×5, 2% move anywhere": "Worker, firm and year effects: 1M generated rows",
-    "LassoCV 5-fold Ames 2,930×276": "Cross-validate a lasso: Ames",
+    "LassoCV 5-fold Ames 2,930×272": "Cross-validate a lasso: Ames",
     "Ridge sparse tweets 20,761×60,000": "Ridge on text: 20,761 tweets, 60,000 terms",
     "window of 60 in 500 groups, 630,000×3": "Rolling betas of 500 assets: 630,000 generated rows",
     "solve 1,000": "Solve 1,000 generated equations",
