@@ -99,6 +99,8 @@ def test_cross_validation_is_scikit_learns(shape, cv, form):
     y, weights = X[:, :3] @ [1, -2, 3] + regression(shape[0], 1, seed=5)[1], weights_for(shape[0])
     options = {"l1_ratio": [0.6, 1], "alphas": 8, "eps": 0.03, "cv": cv}
     ours = ElasticNetCV(**options).fit(form(X), y, weights)
+    if linear_model.ElasticNetCV().alphas is None:  # Before 1.7, scikit-learn has another name.
+        options["n_alphas"] = options.pop("alphas")
     theirs = linear_model.ElasticNetCV(**options, **TIGHT).fit(X, y, weights)
     for name in ("alphas_", "alpha_", "l1_ratio_", "mse_path_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, err_msg=name)
