@@ -37,7 +37,7 @@ fn gathered(data: &Data, grouping: &Grouping) -> Result<Option<Vec<f64>>> {
     if !data.x.is_dense() || order.len() * width < CACHED_VALUES || order.is_sorted() {
         return Ok(None);
     }
-    let mut places = memory::collect(std::iter::repeat_n(usize::MAX, data.rows.len()))?;
+    let mut places = memory::repeated(usize::MAX, data.rows.len())?;
     order.iter().enumerate().for_each(|(place, &row)| places[row] = place);
     let mut values = memory::zeros(order.len() * width)?;
     let out = Shared::new(&mut values);

@@ -66,7 +66,7 @@ impl Components {
         let mut sets = levels.used(small);
         let (large, small) = (&levels.effects[large], &levels.effects[small]);
         let mut parents = memory::collect((0..small.slots.len()).map(|level| level as u32))?;
-        let mut partners = memory::collect(std::iter::repeat_n(-1, large.slots.len()))?;
+        let mut partners = memory::repeated(-1, large.slots.len())?;
         for row in levels.present() {
             if sets <= 1 {
                 break;
@@ -82,7 +82,7 @@ impl Components {
             }
         }
         let mut count = 0;
-        let mut of_small = memory::collect(std::iter::repeat_n(-1, small.slots.len()))?;
+        let mut of_small = memory::repeated(-1, small.slots.len())?;
         for level in (0..of_small.len()).filter(|i| levels.weights[small.slots.start + i] > 0.0) {
             let first = root(&mut parents, level);
             of_small[level] = if first == level { count } else { of_small[first] };
@@ -146,7 +146,7 @@ impl Graph {
         let mut is_nested = vec![false; self.used.len()];
         for (effect, is_nested) in levels.effects.iter().zip(&mut is_nested) {
             for clusters in ways.iter().filter(|clusters| clusters.len() == levels.rows) {
-                let mut homes = memory::collect(std::iter::repeat_n(-1, effect.slots.len()))?;
+                let mut homes = memory::repeated(-1, effect.slots.len())?;
                 *is_nested |= levels.present().all(|row| {
                     let home = &mut homes[effect.codes[row] as usize];
                     let earlier = std::mem::replace(home, clusters[row]);

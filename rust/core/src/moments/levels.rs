@@ -90,8 +90,8 @@ fn add_group(sum: &mut Group, value: &Group, normalize: bool) {
 
 impl Sums {
     fn new(layout: &Layout) -> Result<Self> {
-        let zeros = std::iter::repeat_n(Group::default(), layout.levels() * layout.groups);
-        Ok(Self { by_level: memory::collect(zeros)?, by_pair: memory::zeros(layout.pairs())? })
+        let by_level = memory::repeated(Group::default(), layout.levels() * layout.groups)?;
+        Ok(Self { by_level, by_pair: memory::zeros(layout.pairs())? })
     }
 
     fn get(&self, layout: &Layout, level: usize, column: usize) -> Dd {

@@ -73,6 +73,10 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(values)
 }
 
+pub fn repeated<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
+    collect(std::iter::repeat_n(value, count))
+}
+
 /// Checks that `bytes` can be had, before calling a library that aborts when they cannot.
 pub fn probe(bytes: usize) -> Result<()> {
     with_capacity::<u8>(bytes).map(|block| drop(std::hint::black_box(block)))

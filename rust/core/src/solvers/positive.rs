@@ -113,9 +113,10 @@ impl Problem<'_> {
 
     /// Guesses which slopes are not 0 and fits those columns alone. That is the answer if none is
     /// negative, and every other column would clearly make the fit worse.
-    fn guess(&self, data: &Data, objective: &Objective) -> Result<Option<Point>> {
+    fn guess(&self, data: &Data) -> Result<Option<Point>> {
         let p = self.moments.features;
-        let free = match lasso::guess_positive_features(self.moments, objective, self.target) {
+        let objective = Objective::new(self.intercept, self.alpha, 1);
+        let free = match lasso::guess_positive_features(self.moments, &objective, self.target) {
             Err(Error::SlopeOutOfRange { .. }) => Vec::new(),
             free => free?,
         };
@@ -124,7 +125,7 @@ impl Problem<'_> {
         }
         let (x, y) = (Selected::new(data.x, &free)?, Selected::new(data.y, &[self.target])?);
         let part = Data { x: &x.table()?, y: &y.table()?, ..*data };
-        let fit = normal::fit_rows(&part, &[Objective::new(self.intercept, self.alpha, 1)])?;
+        let fit = normal::fit_rows(&part, &[objective])?;
         let exponents = &self.moments.units.columns;
         let own_exponents = &fit.coefficients.units.columns;
         let target_shift = own_exponents[free.len()] - exponents[p + self.target];
@@ -154,7 +155,7 @@ pub fn fit_rows(data: &Data, objectives: &[Objective]) -> Result<Fit> {
         && data.features() < data.rows.len()
         && let Some(unconstrained) = summary.attempt::<f64>(objectives)?
         && unconstrained.rank.independent == data.features()
-        && let Some(fit) = constrained(unconstrained, objective, |own| own.guess(data, objective))?
+        && let Some(fit) = constrained(unconstrained, objective, |own| own.guess(data))?
     {
         return Ok(fit);
     }

@@ -35,7 +35,7 @@ impl<'a> Data<'a> {
 
     /// The weight of each row in use.
     pub(crate) fn all_weights(&self) -> Result<Vec<f64>> {
-        let mut weights = memory::collect(std::iter::repeat_n(1.0, self.rows.len()))?;
+        let mut weights = memory::repeated(1.0, self.rows.len())?;
         self.weights.iter().for_each(|given| given.load(self.rows, &mut weights, 0));
         Ok(weights)
     }

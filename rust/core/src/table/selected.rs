@@ -23,7 +23,7 @@ pub(crate) struct Selected<'a> {
 
 /// For each of a block's columns, its place among the chosen ones, or -1.
 fn places(chosen: &[usize], columns: usize) -> Result<Vec<i32>> {
-    let mut places = memory::collect(std::iter::repeat_n(-1, columns))?;
+    let mut places = memory::repeated(-1, columns)?;
     chosen.iter().zip(0..).for_each(|(&j, place)| places[j] = place);
     Ok(places)
 }

@@ -100,10 +100,6 @@ struct Elimination {
     origin_variance: Quad,
 }
 
-fn filled<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
-    memory::collect(std::iter::repeat_n(value, count))
-}
-
 #[inline(always)]
 fn add_multiple(sums: &mut [Quad], factor: Quad, values: &[Quad]) {
     for (sum, &value) in sums.iter_mut().zip(values) {
@@ -147,18 +143,21 @@ fn solve(triangle: &[Quad], columns: &[Column], v: &mut [Quad]) {
 
 impl Batch {
     pub fn new(shape: Shape, windows: &Windows) -> Result<Self> {
-        let vector = || filled(Quad::ZERO, shape.columns());
+        let vector = || memory::repeated(Quad::ZERO, shape.columns());
         Ok(Self {
             shape,
             intercept: windows.intercept,
             alpha: windows.alpha,
             lanes: Default::default(),
             count: 0,
-            sums: filled(Dd::default(), start_of(shape.columns()))?,
+            sums: memory::repeated(Dd::default(), start_of(shape.columns()))?,
             roundoff: Quad::ZERO,
             penalty: Quad::ZERO,
-            columns: filled(Column { varies: Quad::ONE, ..Column::default() }, shape.columns())?,
-            triangle: filled(Quad::ZERO, start_of(shape.features))?,
+            columns: memory::repeated(
+                Column { varies: Quad::ONE, ..Column::default() },
+                shape.columns(),
+            )?,
+            triangle: memory::repeated(Quad::ZERO, start_of(shape.features))?,
             vectors: [vector()?, vector()?, vector()?, vector()?],
             missed: Vec::new(),
         })

@@ -37,7 +37,7 @@ impl<'a> Cursor<'a> {
             reader: Reader::new(data, plain, TILE_ROWS)?,
             shape,
             places: 0..0,
-            rows: memory::collect(std::iter::repeat_n(Quad::ZERO, TILE_ROWS * shape.blocks()))?,
+            rows: memory::repeated(Quad::ZERO, TILE_ROWS * shape.blocks())?,
             is_unusual: [false; TILE_ROWS],
         })
     }
@@ -221,7 +221,7 @@ impl<'a> Runner<'a> {
         let shape = Shape { features: data.features(), targets: data.targets() };
         let blocks = (0..shape.columns()).map(|i| i / LANES + 1).sum();
         let sums = Sums {
-            products: memory::collect(std::iter::repeat_n(Dd::default(), blocks))?,
+            products: memory::repeated(Dd::default(), blocks)?,
             peaks: vec![0.0; shape.columns()],
             changes: 0,
             exponent: 0,

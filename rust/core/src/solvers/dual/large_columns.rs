@@ -81,7 +81,7 @@ impl LargeColumns {
         if self.features.is_empty() {
             return Ok(None);
         }
-        let mut weights = memory::collect(std::iter::repeat_n(1.0, features))?;
+        let mut weights = memory::repeated(1.0, features)?;
         self.features.iter().for_each(|&j| weights[j] = 0.0);
         Ok(Some(weights))
     }
